@@ -1,0 +1,36 @@
+"""Finding a column by the name that the user typed."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from .errors import Ambiguous, ReadError, shown
+
+_LISTED = 100
+
+
+def match_column(name: str, names: Sequence[str]) -> int:
+    """The position of `name`: as spelled, or else in any case and spacing.
+
+    >>> match_column("temp_f", ["Date", " Temp F "])
+    1
+    """
+    found = positions(name, names)
+    if not found:
+        listed = [shown(other) for other in names if other.strip()]
+        more = f" and {len(listed) - _LISTED} more" if len(listed) > _LISTED else ""
+        raise ReadError(f"no column {shown(name)}; there are {', '.join(listed[:_LISTED])}{more}")
+    if len(found) > 1:
+        twins = " and ".join(f"{at + 1} ({shown(names[at])})" for at in found)
+        raise Ambiguous(f"{shown(name)} matches columns {twins}: rename one")
+    return found[0]
+
+
+def positions(name: str, names: Sequence[str]) -> list[int]:
+    exact = [at for at, other in enumerate(names) if other.strip() == name.strip()]
+    folded = _fold(name)
+    return exact or [at for at, other in enumerate(names) if _fold(other) == folded]
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\s_\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())

@@ -1,0 +1,149 @@
+"""Cells as times: dates, or numbers in some unit."""
+
+import contextlib
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .cells import Column, Rule, cast_or_none, texts_in
+from .conventions import Convention
+from .dates import ORDER_CLUES, parse_date, seconds_of
+from .errors import Ambiguous, ReadError, shown
+from .numbers import Numbers
+from .options import Options
+
+Kind: TypeAlias = Literal["aware", "naive", "seconds"]
+
+_DESCRIBED = {"aware": "a date with a zone", "naive": "a date with no zone", "seconds": "a number"}
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_SERIAL_ZERO = datetime(1899, 12, 30)
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    """Times as seconds (since 1970, for dates), NaN where missing, and how they were written.
+
+    >>> TimeColumn(np.array([86400.0]), "naive").values
+    array(['1970-01-02T00:00:00.000000'], dtype='datetime64[us]')
+    """
+
+    seconds: np.ndarray
+    kind: Kind | None  # None while every cell has been missing
+
+    @property
+    def values(self) -> np.ndarray:
+        """Dates as datetime64, in UTC if they had a zone. Numbers stay seconds."""
+        if self.kind == "seconds":
+            return self.seconds
+        return np.rint(self.seconds * 1e6).astype("datetime64[us]")
+
+
+class Times(Rule):
+    """Reads one column of times as seconds. All must be of the `kind` of the first.
+
+    >>> times = Times()
+    >>> times.one("2 Jan 1970 01:00 +01:00"), times.kind
+    (86400.0, 'aware')
+    """
+
+    type = pa.float64()
+
+    def __init__(self, options: Options | None = None, kind: Kind | None = None) -> None:
+        options = options or Options()
+        self.kind = kind
+        self._numbers = Numbers(options)
+        self._order = Convention("--date-order", options.date_order, ORDER_CLUES)
+        self._unit: str | None = options.time_unit
+
+    def one(self, cell: object) -> float | None:
+        moment = self._read(cell)
+        if moment is None:
+            return None
+        kind: Kind = "seconds"
+        if isinstance(moment, datetime):
+            kind, moment = "aware" if moment.tzinfo else "naive", seconds_of(moment)
+        self.kind = self.kind or kind
+        if kind != self.kind:
+            raise ReadError(f"{shown(cell)} is {_DESCRIBED[kind]}, not {_DESCRIBED[self.kind]}")
+        return moment
+
+    def learn(self, cells: Column) -> None:
+        texts = texts_in(cells)
+        if self.kind in ("aware", "naive") and self._from_iso(texts[:_SAMPLE]) is not None:
+            return
+        if self.kind != "seconds":
+            self._order.learn(texts)
+        self._numbers.learn(texts)
+        if self._unit is None:
+            numbers = self._numbers.many(cells[:_SAMPLE])[0].drop_null().to_numpy()
+            self._unit = _unit_of(numbers[~np.isnan(numbers)].tolist())
+
+    def clean(self, cells: pa.Array) -> pa.Array | None:
+        if self.kind is None and len(cells):
+            with contextlib.suppress(ReadError):
+                self.one(cells[0].as_py())
+        if self.kind != "seconds":
+            return self._from_iso(cells) if self.kind else None
+        if self._unit not in _PER_SECOND or (numbers := self._numbers.clean(cells)) is None:
+            return None
+        return pc.divide(numbers, _PER_SECOND[self._unit])
+
+    def _from_iso(self, cells: pa.Array) -> pa.Array | None:
+        aware = self.kind == "aware"
+        stamped = pa.types.is_timestamp(cells.type) and bool(cells.type.tz) == aware
+        if (
+            stamped
+            or (pa.types.is_date(cells.type) and not aware)
+            or pa.types.is_string(cells.type)
+        ):
+            stamps = cast_or_none(cells, pa.timestamp("us", "UTC" if aware else None))
+            if stamps is not None:
+                return pc.divide(stamps.cast(pa.int64()).cast(self.type, safe=False), 1e6)
+        return None
+
+    def _read(self, cell: object) -> datetime | float | None:
+        if isinstance(cell, date):
+            return cell if isinstance(cell, datetime) else datetime.combine(cell, time())
+        if isinstance(cell, str) and (moment := parse_date(cell.strip(), self._order)):
+            return moment
+        try:
+            number = self._numbers.one(cell)
+            is_clock = isinstance(cell, time | timedelta) or (isinstance(cell, str) and ":" in cell)
+            return number if number is None or is_clock else self._in_unit(number)
+        except Ambiguous:
+            raise
+        except (ValueError, OverflowError):
+            raise ReadError(f"{shown(cell)} is not a time") from None
+
+    def _in_unit(self, number: float) -> datetime | float:
+        self._unit = self._unit or _unit_of([number])
+        if self._unit is None:
+            raise Ambiguous(
+                f"{number!r} is ambiguous: give --time-unit excel for a spreadsheet's date, "
+                "or --time-unit s"
+            )
+        if self._unit == "excel":  # which keeps times to the millisecond
+            return _SERIAL_ZERO + timedelta(milliseconds=round(number * 86_400_000))
+        if self._unit == "yyyymmdd":
+            return _compact_date(number)
+        return number / _PER_SECOND[self._unit]
+
+
+def _unit_of(numbers: list[float]) -> str | None:
+    """The unit that the size of these times points to, if any."""
+    if all(20_000 <= number < 80_000 for number in numbers):  # as days, 1954 to 2119
+        return None
+    with contextlib.suppress(ValueError):
+        if all(1900 <= _compact_date(number).year < 2100 for number in numbers):
+            return "yyyymmdd"
+    size = np.median(numbers)  # 1e11 seconds from 1970 is the year 5138
+    return next((unit for unit, per in _PER_SECOND.items() if size < 1e11 * per), "ns")
+
+
+def _compact_date(number: float) -> datetime:
+    return datetime.fromisoformat(repr(number).removesuffix(".0"))

@@ -1,0 +1,138 @@
+import csv
+import gzip
+import io
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from online_mom.cli.reading import Ambiguous, ReadError, text
+
+CLEAN = "k,x\n007,1234.5\nZürich,\nNA,2\n"
+SAVED = {
+    "clean": CLEAN,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "tabs": CLEAN.replace(",", "\t"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "german": "sep=;\nK ; X\n007;1.234,5\nZürich;n/a\nNA;2\n",
+    "thousands": 'k, x\n007, "1,234.5"\nZu\u0308rich, NA\nNA, 2\n',
+    "titles": f"x\nExported,today\n\n{CLEAN}",
+    "blank rows": "k,x\n\n007,1234.5\n,\nZürich,\nNA,2\n\n",
+    "line of spaces": CLEAN + "  \n",
+    "closing delimiter": "k,x\n007,1234.5,\nZürich,,\nNA,2,\n",
+    "wrapped header": '"a\nb",k,x\n,007,1234.5\n,Zürich,\n,NA,2\n',
+} | {name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_same_result_however_it_was_saved(read, how):
+    got = read(SAVED[how], keys=["k"])
+    assert (got.k, got.x, got.tally.read) == (["007", "Zürich", "NA"], [1234.5, None, 2], 3)
+
+
+def test_a_late_fraction_stays(read):
+    assert read("x\n" + "1000000\n" * 400_000 + "1.5\n").x[-2:] == [1e6, 1.5]
+
+
+def test_a_late_accent(read):
+    content = "k,x\n" + "abcdefgh,1\n" * 200_000 + "é,1\n"
+    assert read(content, keys=["k"]).k[-1] == "é"
+    with pytest.raises(ReadError, match=r"line 200002 is not utf-8 text: give --encoding"):
+        read(content.encode("cp1252"))
+    assert read(None, keys=["k"], encoding="cp1252").k[-1] == "é"
+
+
+def test_other_cells_settle_the_decimal_mark(read):
+    assert read("x;y\n1.234;2,5\n", ["x", "y"]).x == [1234]
+    assert read("x\n1,234\n2,5\n").x == [1.234, 2.5]
+    assert read("x\n1,5\n1.234\n2.345\n", skip_bad=True).x == [1.234, 2.345]
+    with pytest.raises(Ambiguous, match=r"line 2, column 'x'.*--decimal"):
+        read("x;y\n1.234;2\n", skip_bad=True)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("b,oops", "line 5, column 'x': 'oops' is not a number"),
+        ("b,1,5", "line 5: expected 2 cells but found 3"),
+        ("b", "line 5: expected 2 cells but found 1"),
+        ('"b,1', "line 5: a quote is never closed"),
+    ],
+)
+@pytest.mark.parametrize("after", ['"c",3\n', "c,3\n" * 40])
+def test_a_bad_row_stops_or_is_counted(read, small_blocks, row, message, after):
+    content = f'k,x\n"a\na",1\n\n{row}\n{after}'
+    with pytest.raises(ReadError, match=f"data.csv, {message}.*--skip-bad"):
+        read(content)
+    got = read(content, skip_bad=True)
+    assert (got.x, got.tally.bad) == ([1] + [3] * after.count("\n"), 1)
+    assert message in got.tally.examples[0]
+
+
+def test_a_row_of_totals_is_not_an_event(read):
+    with pytest.raises(ReadError, match="line 4: 'Total' starts a row of totals"):
+        read("k,x\na,1\nb,2\nTotal,3\n\n")
+    assert read(None, where=["k!=Total"]).x == [1, 2]
+    assert read("k,x\nTotal,1\nTotal,3\n").x == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "the file is empty"),
+        ("Report\na;b\n1;2\n", {}, "no column 'x'; there are 'a', 'b'"),
+        (gzip.compress(CLEAN.encode())[:-9], {}, "ended before"),
+        (bytes(range(256)), {}, "not text"),
+        (CLEAN, {"encoding": "rot13"}, "--encoding"),
+        (CLEAN, {"delimiter": "::"}, "--delimiter"),
+        (None, {}, "No such file"),
+    ],
+)
+def test_unreadable_file(read, content, options, message):
+    with pytest.raises(ReadError, match=f"data.csv: .*{message}"):
+        read(content, **options)
+
+
+def test_an_endless_line_is_refused(read):
+    with pytest.raises(ReadError, match="longer than 16 MB"):
+        read("x\n" + "1" * (2 * text.LONGEST))
+
+
+@settings(
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(
+    st.lists(st.tuples(st.text('ab,;" \n', max_size=9), st.floats(-1e9, 1e9)), max_size=30),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_what_the_csv_module_writes_reads_back(read, small_blocks, rows, delimiter, ending):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter, lineterminator=ending).writerows([("k", "x"), *rows])
+    got = read(file.getvalue(), keys=["k"], decimal=".")
+    assert list(zip(got.k, got.x, strict=True)) == [(k.strip() or None, x) for k, x in rows]
+    assert got.lines == [
+        2 + at + sum(k.count("\n") for k, _ in rows[:at]) for at in range(len(rows))
+    ]
+
+
+@pytest.mark.parametrize("content", ["k,x", "k,x\n\n,\n"])
+def test_no_rows(read, content):
+    got = read(content, keys=["k"], times=["x"], where=["x>0", "k!=a"])
+    assert (got.chunks, got.tally.read) == ([], 0)
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_the_encoding_is_judged_on_an_opening_that_cuts_a_character(read, shift):
+    key = "€" * 1000
+    got = read("k" + " " * shift + "\n" + f"{key}\n" * 400, [], keys=["k"])
+    assert got.k == [key] * 400
+
+
+def test_a_last_line_with_no_end_can_settle_the_decimal_mark(read):
+    assert read("x\n1,234\n2,5").x == [1.234, 2.5]
