@@ -1,0 +1,13 @@
+from .accumulators.cross import CrossMoments as CrossMoments
+from .accumulators.moments import Moments as Moments
+from .contract import merge as merge
+from .documents import dumps as dumps
+from .errors import Error as Error
+from .errors import IncompatibleState as IncompatibleState
+from .errors import InfeasibleMoments as InfeasibleMoments
+from .errors import InvalidObservation as InvalidObservation
+from .errors import InvalidState as InvalidState
+from .errors import NotEnoughData as NotEnoughData
+from .errors import PrecisionLost as PrecisionLost
+from .inference.estimate import Estimate as Estimate
+from .inference.jackknife import jackknife as jackknife

@@ -1,0 +1,1 @@
+"""Running sums, and turning users' columns into arrays for them."""

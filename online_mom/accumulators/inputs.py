@@ -1,0 +1,130 @@
+"""Users' columns and frames as numpy arrays that the kernels can read, with NaN for missing."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from online_mom._kernels import Batch, numbers_of, variable_place
+from online_mom.errors import InvalidObservation
+
+_READY = {np.dtype(np.float64), np.dtype(np.float32)}
+_EXACT = 2**53  # doubles hold every integer up to here
+
+
+def as_column(values: Any, place: str = "") -> np.ndarray:
+    """One dimension of float64, float32 or int64. Copies only what the kernels cannot read."""
+    if type(values) is np.ndarray:
+        array = values
+    elif isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, _unmasked(values, place))
+    elif hasattr(values, "__array__"):
+        array = np.asarray(values)
+        dtype = getattr(values, "dtype", None) or getattr(values, "type", None)
+        if array.dtype.kind == "f" and "int64" in str(dtype).lower() and _is_wide(array):
+            # Its nulls made numpy take it for floats, which may have rounded it.
+            return numbers_of(values, place)
+    elif isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
+        return numbers_of(values, place)
+    else:
+        raise InvalidObservation(f"expected a column of numbers{place}, not {values!r:.60}")
+    if array.ndim != 1:
+        raise InvalidObservation(f"expected one column{place}, not an array of shape {array.shape}")
+    if array.dtype in _READY and array.flags.aligned:
+        return array
+    kind = array.dtype.kind
+    if kind not in "biuf":
+        return numbers_of(array, place)
+    if kind in "iu" and array.itemsize == 8 and _is_wide(array):
+        return numbers_of(array.tolist(), place)
+    return array if array.dtype == np.int64 and array.flags.aligned else array.astype(np.float64)
+
+
+def _unmasked(values: np.ma.MaskedArray, place: str) -> np.ndarray:
+    return as_column(np.asarray(values.filled(0)), place)
+
+
+def _is_wide(array: np.ndarray) -> bool:
+    return bool(
+        array.size and (np.fmax.reduce(array) >= _EXACT or np.fmin.reduce(array) <= -_EXACT)
+    )
+
+
+def raw_columns(frame: Any) -> dict[Hashable, Any]:
+    """The columns of a dict, a data frame, a 2-D array or a list of records, by name."""
+    if hasattr(frame, "items"):
+        return _unique(list(frame.items()))
+    if isinstance(frame, np.ndarray):
+        if frame.dtype.names:
+            return {name: frame[name] for name in frame.dtype.names}
+        if frame.ndim != 2:
+            raise InvalidObservation(
+                f"expected rows and columns, not an array of shape {frame.shape}"
+            )
+        return dict(enumerate(frame.T))
+    if hasattr(frame, "columns"):
+        if hasattr(frame, "column_names"):  # narwhals takes Arrow's tables, but not its batches
+            return _unique(list(zip(frame.column_names, frame.columns, strict=True)))
+        import narwhals
+
+        series = narwhals.from_native(frame, eager_only=True).iter_columns()
+        return {column.name: column.to_native() for column in series}
+    if isinstance(frame, str | bytes) or not isinstance(frame, Iterable):
+        raise InvalidObservation(f"expected a frame or a dict of columns, not {frame!r:.60}")
+    return _columns_of_rows(list(frame))
+
+
+def _unique(pairs: list[tuple[Hashable, Any]]) -> dict[Hashable, Any]:
+    columns = dict(pairs)
+    if len(columns) != len(pairs):
+        raise InvalidObservation("two columns have the same name")
+    return columns
+
+
+def _columns_of_rows(rows: list[Any]) -> dict[Hashable, Any]:
+    if all(isinstance(row, Mapping) for row in rows):
+        names = dict.fromkeys(name for row in rows for name in row)
+        return {name: [row.get(name, 0.0) for row in rows] for name in names}
+    try:
+        return dict(enumerate(zip(*rows, strict=True)))
+    except (TypeError, ValueError):
+        raise InvalidObservation("rows must all be dicts, or sequences of one length") from None
+
+
+def as_columns(frame: Any, only: Iterable[Hashable] | None = None) -> dict[Hashable, np.ndarray]:
+    """`as_column` of every column, or of `only` those, which must all be there."""
+    columns = raw_columns(frame)
+    names = list(columns if only is None else only)
+    for name in names:
+        if name not in columns and columns:
+            raise InvalidObservation(f"there is no column {name!r}: there are {list(columns)}")
+    return {name: as_column(columns.get(name, ()), variable_place(name)) for name in names}
+
+
+def check_length(size: int, column: Any, what: str) -> None:
+    if len(column) != size:
+        raise InvalidObservation(f"lengths differ: {len(column)} {what} for {size} events")
+
+
+def as_batch(columns: np.ndarray | Mapping[Hashable, np.ndarray], w: Any) -> Batch:
+    """A batch of one column, or of named ones, with its lengths and weights checked."""
+    if isinstance(columns, np.ndarray):
+        size, names, arrays = len(columns), None, [columns]
+    else:
+        names, arrays = tuple(columns), list(columns.values())
+        size = len(arrays[0]) if arrays else 0
+        for name, column in columns.items():
+            if len(column) != size:
+                check_length(size, column, f"values{variable_place(name)}")
+    if w is None:
+        return Batch(size, names, arrays, None)
+    w = (
+        np.broadcast_to(as_column([w]), size)
+        if isinstance(w, Real)
+        else as_column(w, " as a weight")
+    )
+    check_length(size, w, "weights")
+    batch = Batch(size, names, arrays, w)
+    batch.check_weights()
+    return batch

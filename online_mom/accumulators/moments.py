@@ -1,0 +1,174 @@
+"""Running sums of the powers of one variable."""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from numbers import Integral
+from typing import Any, Self
+
+from online_mom._kernels import MAX_ORDER, MeanAndVariance, Sums, largest_value, refusal
+from online_mom.accumulators.bases import OfNumbers, power_sums
+from online_mom.accumulators.summaries import Summary
+from online_mom.contract import Contract
+from online_mom.errors import IncompatibleState, InvalidObservation
+
+
+class Moments(MeanAndVariance, OfNumbers):
+    """The moments of one variable up to `order` (1 to 16), one event or one batch at a time.
+
+    Weights are relative unless `weights="counts"`, where `w=3` stands for three events.
+
+    >>> m = om.Moments(order=4)
+    >>> for x in [3, 1, 20, 6, 5]:
+    ...     m.update(x)
+    >>> m.mean, m.var, m.sample_var
+    (7.0, 45.2, 56.5)
+    """
+
+    __slots__ = ()
+
+    def __init__(self, order: int = 4, weights: str = "relative") -> None:
+        self._use(power_sums(order, weights))
+
+    @classmethod
+    def _on(cls, state: Sums) -> Self:
+        moments = cls.__new__(cls)
+        moments._use(state)
+        return moments
+
+    @classmethod
+    def from_power_sums(cls, sums: Iterable[Any], weights: str = "relative") -> Self:
+        """The state behind `[n, Σx, Σx², ...]` from SQL or another system.
+
+        Integers, decimals and fractions are taken as exact. Floats have already lost digits if the
+        mean is far from 0: a moment with under three left raises `PrecisionLost`. `min` and `max`
+        are unknown.
+
+        >>> om.Moments.from_power_sums([5, 35, 471]).var
+        45.2
+        """
+        given = list(sums)
+        if not 2 <= len(given) <= MAX_ORDER + 1:
+            raise InvalidObservation(
+                f"expected n and 1 to {MAX_ORDER} sums, not {len(given)} values"
+            )
+        moments = cls(len(given) - 1, weights)
+        if given[0] == 0 and not any(given):  # SQL's sums of no rows are null
+            return moments
+        exact = [_fraction(value, k) for k, value in enumerate(given)]
+        n = exact[0]
+        if n <= 0 or (n.denominator != 1 and weights != "counts") or n >= 2**62:
+            raise refusal(given[0], " at position 0", "is not a count")
+        if len(exact) == 2:
+            exact.append(exact[1] ** 2 / n)
+        rounded = any(
+            isinstance(s, float) and not (s.is_integer() and abs(s) < 2**53) for s in given
+        )
+        error = 2e-13 if rounded else 1e-28  # a thousand roundings: three digits must be left
+        for k in range(2, len(exact), 2):
+            if exact[k] * n * (1 + Fraction(error) * 1000) < exact[k // 2] ** 2:
+                raise refusal(
+                    given[k], f" at position {k}", "is too small for any data with these sums"
+                )
+        largest = Fraction(largest_value(len(given) - 1))
+        if any(abs(s) > n * largest**k for k, s in enumerate(exact)):
+            raise InvalidObservation(
+                f"the sums are of values beyond {float(largest):g}: rescale them"
+            )
+        constant = not rounded and exact[2] * n == exact[1] ** 2
+        pairs = [(float(s), float(s - Fraction(float(s)))) for s in exact]
+        moments._state.assume(math.ceil(n), pairs, error, constant or n == 1)
+        return moments
+
+    def _check_agrees(self, other: Contract) -> None:
+        if type(other) is not type(self) or other._state.layout is not self._state.layout:
+            super()._check_agrees(other)
+
+    def _values(self) -> dict[str, float]:
+        return {
+            name: getattr(self, name) for name in ("mean", "var", "skew", "kurtosis")[: self.order]
+        }
+
+    def _ranges(self) -> dict[str, tuple[float, float]]:
+        return {"var": (0.0, math.inf)}
+
+    def _summary(self, k: int) -> Summary:
+        """The summary, if it has moments up to `k`."""
+        if not 0 <= k <= self.order:
+            raise IncompatibleState(f"moment {k} is not kept at order {self.order}")
+        self._state.vouch(0, k)
+        return Summary(self._state.summary())
+
+    @property
+    def order(self) -> int:
+        """The highest power that is kept."""
+        return self._state.layout.order
+
+    @property
+    def weights(self) -> str:
+        """What a weight means: "relative" or "counts"."""
+        return self._state.form["weights"]
+
+    @property
+    def weight(self) -> float:
+        """The sum of the weights."""
+        return self._state.weight
+
+    @property
+    def n_eff(self) -> float:
+        """The effective number of events: (Σw)²/Σw², or Σw for counts."""
+        return self._state.n_eff
+
+    @property
+    def std(self) -> float:
+        """The square root of `var`."""
+        return math.sqrt(self.var)
+
+    @property
+    def sample_var(self) -> float:
+        """`var` times n_eff / (n_eff - 1)."""
+        return self.var * self._state.bessel
+
+    @property
+    def skew(self) -> float:
+        """The third central moment over `std` cubed."""
+        return self._summary(3).skew
+
+    @property
+    def kurtosis(self) -> float:
+        """The fourth central moment over `var` squared, less 3."""
+        return self._summary(4).kurtosis
+
+    @property
+    def min(self) -> float:
+        """The least value. NaN once it has been reverted."""
+        return self._summary(0).min
+
+    @property
+    def max(self) -> float:
+        """The greatest value. NaN once it has been reverted."""
+        return self._summary(0).max
+
+    def central(self, k: int) -> float:
+        """The mean of (x - mean)**k."""
+        return self._summary(k).central(k)
+
+    def raw(self, k: int) -> float:
+        """The mean of x**k."""
+        return self.power_sum(k) / self.weight if self._summary(k).weight else math.nan
+
+    def power_sum(self, k: int) -> float:
+        """The weighted sum of x**k."""
+        self._summary(k)
+        return self._state.power_sum(k)
+
+
+def _fraction(value: Any, position: int) -> Fraction:
+    try:
+        return (
+            Fraction(int(value))
+            if isinstance(value, Integral)
+            else Fraction(*value.as_integer_ratio())
+        )
+    except (AttributeError, OverflowError, ValueError):
+        raise refusal(value, f" at position {position}", "is not a finite number") from None

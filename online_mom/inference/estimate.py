@@ -1,0 +1,175 @@
+"""The one result type: parameters with their uncertainty."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import special
+
+from online_mom.contract import html_table, shown
+from online_mom.errors import Error
+
+Interval = tuple[float, float]
+UNBOUNDED = (-math.inf, math.inf)
+
+
+class Estimate:
+    """An immutable record of a fit: `params`, `std_errors`, `cov`, `n` and `notes`.
+
+    A model's own figures, such as `r2` or `j_pvalue`, are attributes too, and are all in
+    `statistics`.
+
+    >>> e = om.Estimate("Line", {"slope": 2.0}, [[0.25]], n=100)
+    >>> e.std_errors, [round(limit, 2) for limit in e.conf_int()["slope"]]
+    ({'slope': 0.5}, [1.02, 2.98])
+    """
+
+    model: str
+    cov: np.ndarray
+    n: int
+    dof: float
+    notes: tuple[str, ...]
+    _params: dict[Any, float]
+    _ranges: dict[Any, Interval]
+    _statistics: dict[str, Any]
+
+    def __init__(
+        self,
+        model: str,
+        params: Mapping[Any, float],
+        cov: Any,
+        n: int,
+        *,
+        dof: float = math.inf,
+        ranges: Mapping[Any, Interval] | None = None,
+        notes: Iterable[str] = (),
+        statistics: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Intervals use Student's t with `dof`, on a scale that keeps them within `ranges`."""
+        matrix = np.array(cov, dtype=float).reshape(len(params), len(params))
+        matrix.flags.writeable = False
+        vars(self).update(
+            model=model,
+            cov=matrix,
+            n=n,
+            dof=dof,
+            notes=tuple(notes),
+            _params={name: float(value) for name, value in params.items()},
+            _ranges=dict(ranges or {}),
+            _statistics=dict(statistics or {}),
+        )
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("an Estimate is immutable")
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return vars(self)["_statistics"][name]
+        except KeyError:
+            raise AttributeError(f"this estimate has no {name!r}") from None
+
+    @property
+    def params(self) -> dict[Any, float]:
+        """The fitted values, by name."""
+        return dict(self._params)
+
+    @property
+    def statistics(self) -> dict[str, Any]:
+        """The model's own figures, by name."""
+        return dict(self._statistics)
+
+    @property
+    def std_errors(self) -> dict[Any, float]:
+        """The standard error of each parameter."""
+        errors = np.sqrt(np.maximum(self.cov.diagonal(), 0))
+        return dict(zip(self._params, errors.tolist(), strict=True))
+
+    @property
+    def t_values(self) -> dict[Any, float]:
+        """Each parameter in standard errors from 0."""
+        with np.errstate(all="ignore"):
+            return {k: float(np.divide(self._params[k], e)) for k, e in self.std_errors.items()}
+
+    @property
+    def p_values(self) -> dict[Any, float]:
+        """The two-sided p value of each parameter being 0."""
+        return {k: float(2 * special.stdtr(self.dof, -abs(t))) for k, t in self.t_values.items()}
+
+    def conf_int(self, level: float = 0.95) -> dict[Any, Interval]:
+        """The (low, high) of each parameter."""
+        t = t_quantile(level, self.dof)
+        return {
+            name: _interval(self._params[name], t * error, self._ranges.get(name, UNBOUNDED))
+            for name, error in self.std_errors.items()
+        }
+
+    def derived(
+        self, quantity: Callable[..., float], name: Hashable = "value", within: Interval = UNBOUNDED
+    ) -> "Estimate":
+        """The estimate of a smooth function of the dict of parameters, by the delta method."""
+        gradient = np.zeros(len(self._params))
+        for i, (key, error) in enumerate(self.std_errors.items()):
+            value, (low, high) = self._params[key], self._ranges.get(key, UNBOUNDED)
+            step = max(1e-4 * error, 4 * math.ulp(value))
+            below, above = (
+                max(value - step, (value + low) / 2),
+                min(value + step, (value + high) / 2),
+            )
+            ends = [quantity(self._params | {key: end}) for end in (below, above)]
+            gradient[i] = (ends[1] - ends[0]) / (above - below) if error else 0.0
+        return Estimate(
+            self.model,
+            {name: quantity(self.params)},
+            gradient @ self.cov @ gradient,
+            self.n,
+            dof=self.dof,
+            ranges={name: within},
+            notes=self.notes,
+        )
+
+    def _rows(self, level: float) -> list[list[str]]:
+        errors, limits = self.std_errors, self.conf_int(level)
+        rows = [[k, value, errors[k], *limits[k]] for k, value in self._params.items()]
+        header = ["", "estimate", "std error", f"{level * 100:g}% low", "high"]
+        return [header, *([shown(cell) for cell in row] for row in rows)]
+
+    def _footer(self) -> list[str]:
+        figures = [f"{name}: {shown(value)}" for name, value in self._statistics.items()]
+        return figures + [f"Note: {shown(note)}" for note in self.notes]
+
+    def summary(self, level: float = 0.95) -> str:
+        """A table of the parameters, with the model's figures and the notes."""
+        rows = self._rows(level)
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
+        return "\n".join([f"{shown(self.model)}, n = {self.n:,}", *lines, *self._footer()])
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        rows = self._rows(0.95) + [[line] for line in self._footer()]
+        return html_table(f"{self.model}, n = {self.n:,}", rows)
+
+
+def t_quantile(level: float, dof: float) -> float:
+    """How many standard errors a two-sided interval reaches."""
+    if not 0 < level < 1:
+        raise Error(f"level must lie between 0 and 1, not {level!r}")
+    return float(special.stdtrit(dof, (1 + level) / 2))
+
+
+def _interval(value: float, reach: float, within: Interval) -> Interval:
+    """Symmetric on the log or logit scale, where the range has one end or two."""
+    low, high = within
+    if within == UNBOUNDED or not low < value < high:
+        return max(value - reach, low), min(value + reach, high)
+    above, below = value - low, high - value
+    factor = math.exp(min(reach / above + reach / below, 700))
+    if high == math.inf:
+        return low + above / factor, low + above * factor
+    if low == -math.inf:
+        return high - below * factor, high - below / factor
+    span = high - low
+    return low + span / (1 + below / above * factor), low + span / (1 + below / above / factor)

@@ -1,0 +1,69 @@
+"""Errors that survive dependence within a block: refit with one block left out at a time."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from online_mom.contract import Contract, Part, merge
+from online_mom.errors import Error, NotEnoughData
+from online_mom.inference.estimate import Estimate
+
+
+def all_but_one(blocks: Sequence[Part]) -> Iterator[Part]:
+    """The merge of all blocks but the first, all but the second, and so on, in linear time."""
+    after = [blocks[0].clone()]
+    for block in reversed(blocks[1:]):
+        after.append(after[-1] + block)
+    before = blocks[0].clone()
+    for block in blocks:
+        yield before + after.pop()
+        before += block
+
+
+def jackknife_cov(replicates: Any) -> np.ndarray:
+    """The covariance of an estimate, from one row of its values for each block left out."""
+    values = np.asarray(replicates, dtype=float)
+    deviations = values - values.mean(axis=0)
+    return deviations.T @ deviations * (len(values) - 1) / len(values)
+
+
+def jackknife(blocks: Mapping[Any, Contract] | Any) -> Estimate:
+    """The estimate of a `Tumbling`'s or `Grouped`'s total, leaving out one block at a time.
+
+    Events may depend on each other within a block, as long as the blocks are independent.
+
+    >>> days = om.Grouped(om.Moments(order=1))
+    >>> days.update_many(["mon", "mon", "tue", "tue", "wed", "wed"], [1, 1, 2, 2, 6, 6])
+    >>> e = om.jackknife(days)
+    >>> e.params, round(e.std_errors["mean"], 4)
+    ({'mean': 3.0}, 1.5275)
+    """
+    if not hasattr(blocks, "items"):
+        raise Error(f"jackknife needs a Tumbling or a Grouped, not {type(blocks).__name__}")
+    filled = [(key, block._plain()) for key, block in blocks.items() if block.n]
+    if len(filled) < 2:
+        raise NotEnoughData(f"the jackknife needs 2 blocks with data, and has {len(filled)}")
+    parts = [block for _, block in filled]
+    total = merge(parts)
+    params = total._values()
+    replicates = []
+    others = all_but_one(parts)
+    for key, _ in filled:
+        try:
+            values = next(others)._values()
+        except Error as error:
+            raise type(error)(f"without block {key!r}: {error}") from None
+        replicates.append([values.get(name, math.nan) for name in params])
+    notes = [f"only {len(parts)} blocks, so the errors are themselves rough"] * (len(parts) < 10)
+    return Estimate(
+        f"{type(total).__name__}, jackknife",
+        params,
+        jackknife_cov(replicates),
+        total.n,
+        dof=len(parts) - 1,
+        ranges=total._ranges(),
+        notes=notes,
+        statistics={"blocks": len(parts)},
+    )

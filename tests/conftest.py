@@ -1,0 +1,25 @@
+import pytest
+from hypothesis import settings
+
+from tests import data
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def served():
+    """The bank's calls that an agent handled."""
+    calls = data.frame("bank_calls.csv", parse_dates=["arrived"])
+    return calls[(calls.outcome == "AGENT") & (calls.handle > 0)]
+
+
+@pytest.fixture(scope="session")
+def building():
+    return data.frame("building_daily.csv", parse_dates=["date"])
+
+
+@pytest.fixture(scope="session")
+def baseline(building):
+    """The building's year before its retrofit."""
+    return building[building.date < "2013-03-01"]
