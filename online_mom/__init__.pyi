@@ -11,3 +11,4 @@ from .errors import NotEnoughData as NotEnoughData
 from .errors import PrecisionLost as PrecisionLost
 from .inference.estimate import Estimate as Estimate
 from .inference.jackknife import jackknife as jackknife
+from .regression.linear import LinearRegression as LinearRegression

@@ -1,0 +1,1 @@
+"""Estimators that solve moment conditions on cross moments."""
