@@ -9,6 +9,15 @@ from .errors import InvalidObservation as InvalidObservation
 from .errors import InvalidState as InvalidState
 from .errors import NotEnoughData as NotEnoughData
 from .errors import PrecisionLost as PrecisionLost
+from .families.counts import Bernoulli as Bernoulli
+from .families.counts import Poisson as Poisson
+from .families.location import Gumbel as Gumbel
+from .families.location import Laplace as Laplace
+from .families.location import Logistic as Logistic
+from .families.location import Normal as Normal
+from .families.location import Uniform as Uniform
+from .families.positive import Exponential as Exponential
+from .families.positive import Gamma as Gamma
 from .inference.estimate import Estimate as Estimate
 from .inference.jackknife import jackknife as jackknife
 from .regression.linear import LinearRegression as LinearRegression

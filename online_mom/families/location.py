@@ -1,0 +1,174 @@
+"""Families on the whole line: one shape, moved and stretched."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from river.proba.base import ContinuousDistribution
+from scipy import stats
+
+from online_mom.accumulators.summaries import Summary
+from online_mom.families.base import POSITIVE, REAL, Family
+from online_mom.families.twins import Twin
+
+
+class LocationScale(Family, ContinuousDistribution):
+    """loc + scale * z, where z has the distribution `_standard`, with this mean and variance."""
+
+    _parameters: ClassVar = {"loc": REAL, "scale": POSITIVE}
+    _standard: ClassVar[Any]
+    _standard_mean: ClassVar[float] = 0.0
+    _standard_var: ClassVar[float] = 1.0
+    _infeasible = "the data give no positive scale about the fixed location"
+
+    def __init__(
+        self,
+        loc: float | None = None,
+        scale: float | None = None,
+        weights: str = "relative",
+        seed: int | None = None,
+    ) -> None:
+        self._start(weights, seed, loc=loc, scale=scale)
+
+    def _moments(self, loc: Any, scale: Any) -> Any:
+        return loc + scale * self._standard_mean, scale * scale * self._standard_var
+
+    def _invert(self, mean: Any, var: Any) -> Any:
+        scale = (var / self._standard_var) ** 0.5
+        return mean - scale * self._standard_mean, scale
+
+    def _given_loc(self, loc: float, mean: Any, var: Any) -> Any:
+        return ((var + (mean - loc) * (mean - loc)) / self._standard_var) ** 0.5
+
+    def _given_scale(self, scale: float, mean: Any) -> Any:
+        return mean - scale * self._standard_mean
+
+    def _twin(self, loc: Any, scale: Any) -> Twin:
+        return Twin(self._standard, (), loc, scale)
+
+    def _mode(self, loc: float, scale: float) -> float:
+        return loc
+
+
+class Normal(LocationScale):
+    """The normal distribution. `sigma` is the standard deviation divided by n, not n - 1.
+
+    >>> g = om.Normal()
+    >>> g.update_many([1, 7])
+    >>> g.params, round(g.cdf(7.0), 4)
+    ({'mu': 4.0, 'sigma': 3.0}, 0.8413)
+    """
+
+    _parameters: ClassVar = {"mu": REAL, "sigma": POSITIVE}
+    _standard = stats.norm
+    _given_mu, _given_sigma = LocationScale._given_loc, LocationScale._given_scale
+
+    def __init__(
+        self,
+        mu: float | None = None,
+        sigma: float | None = None,
+        weights: str = "relative",
+        seed: int | None = None,
+    ) -> None:
+        self._start(weights, seed, mu=mu, sigma=sigma)
+
+
+class Logistic(LocationScale):
+    """The logistic distribution: a bell with exponential tails.
+
+    >>> g = om.Logistic()
+    >>> g.update_many([1, 7])
+    >>> g
+    <Logistic(): n=2, loc=4, scale=1.65399>
+    """
+
+    _standard, _standard_var = stats.logistic, math.pi**2 / 3
+
+
+class Laplace(LocationScale):
+    """The double exponential distribution.
+
+    >>> g = om.Laplace(loc=0)
+    >>> g.update_many([-2, 0, 1, 2, 1])
+    >>> g.params
+    {'loc': 0.0, 'scale': 1.0}
+    """
+
+    _standard, _standard_var = stats.laplace, 2.0
+
+
+class Gumbel(LocationScale):
+    """The distribution of maxima, with its long tail to the right.
+
+    >>> g = om.Gumbel()
+    >>> g.update_many([3, 1, 20, 6, 5])
+    >>> g
+    <Gumbel(): n=5, loc=3.97425, scale=5.24198>
+    """
+
+    _standard, _standard_mean, _standard_var = stats.gumbel_r, np.euler_gamma, math.pi**2 / 6
+
+    def _given_loc(self, loc: float, mean: Any) -> Any:  # type: ignore[override]
+        return (mean - loc) / np.euler_gamma
+
+
+class Uniform(Family, ContinuousDistribution):
+    """Equally likely values between `low` and `high`, which need not enclose all the data.
+
+    >>> g = om.Uniform(low=0)
+    >>> g.update_many([1, 4, 7])
+    >>> g.params
+    {'low': 0.0, 'high': 8.0}
+    """
+
+    _parameters: ClassVar = {"low": REAL, "high": REAL}
+    _infeasible = "the values leave no room between low and high"
+
+    def __init__(
+        self,
+        low: float | None = None,
+        high: float | None = None,
+        weights: str = "relative",
+        seed: int | None = None,
+    ) -> None:
+        self._start(weights, seed, low=low, high=high)
+
+    def _adapt(self) -> None:
+        super()._adapt()
+        self._support = self._fixed.get("low", -math.inf), self._fixed.get("high", math.inf)
+
+    def _ranges(self) -> dict[str, tuple[float, float]]:
+        return dict.fromkeys(self._parameters, self._support)
+
+    def _moments(self, low: Any, high: Any) -> Any:
+        return (low + high) / 2, (high - low) ** 2 / 12
+
+    def _invert(self, mean: Any, var: Any) -> Any:
+        return _about(mean, (3 * var) ** 0.5)
+
+    def _given_low(self, low: float, mean: Any) -> Any:
+        return _about(mean, mean - low)[1]
+
+    def _given_high(self, high: float, mean: Any) -> Any:
+        return _about(mean, high - mean)[0]
+
+    def _twin(self, low: Any, high: Any) -> Twin:
+        return Twin(stats.uniform, (), low, high - low)
+
+    def _mode(self, low: float, high: float) -> float:
+        return (low + high) / 2
+
+    def _notes(self, summary: Summary, params: Sequence[float]) -> Iterator[str]:
+        yield from super()._notes(summary, params)
+        low, high = params
+        if summary.min < low or summary.max > high:
+            yield (
+                f"the fitted range, {low:.6g} to {high:.6g}, excludes observed values: "
+                f"they run from {summary.min:.6g} to {summary.max:.6g}"
+            )
+
+
+def _about(middle: Any, reach: Any) -> Any:
+    reach = reach / (reach.real > 0)  # no fit unless it is positive
+    return middle - reach, middle + reach
