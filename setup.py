@@ -25,6 +25,7 @@ KERNELS = [
     "solve",
     "streams",
     "linear",
+    "fits",
 ]
 
 if sys.platform == "win32":

@@ -9,7 +9,12 @@ from .errors import InvalidObservation as InvalidObservation
 from .errors import InvalidState as InvalidState
 from .errors import NotEnoughData as NotEnoughData
 from .errors import PrecisionLost as PrecisionLost
+from .families.best_fit import BestFit as BestFit
+from .families.beta import Beta as Beta
 from .families.counts import Bernoulli as Bernoulli
+from .families.counts import Binomial as Binomial
+from .families.counts import Geometric as Geometric
+from .families.counts import NegativeBinomial as NegativeBinomial
 from .families.counts import Poisson as Poisson
 from .families.location import Gumbel as Gumbel
 from .families.location import Laplace as Laplace
@@ -18,6 +23,10 @@ from .families.location import Normal as Normal
 from .families.location import Uniform as Uniform
 from .families.positive import Exponential as Exponential
 from .families.positive import Gamma as Gamma
+from .families.positive import InverseGaussian as InverseGaussian
+from .families.positive import LogNormal as LogNormal
+from .families.posterior import location_posterior as location_posterior
+from .families.weibull import Weibull as Weibull
 from .inference.estimate import Estimate as Estimate
 from .inference.jackknife import jackknife as jackknife
 from .regression.linear import LinearRegression as LinearRegression

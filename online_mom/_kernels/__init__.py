@@ -34,6 +34,7 @@ compiled = _load()
 
 if TYPE_CHECKING:
     from .events import *  # noqa: F403
+    from .fits import *  # noqa: F403
     from .layout import *  # noqa: F403
     from .linear import *  # noqa: F403
     from .named import *  # noqa: F403

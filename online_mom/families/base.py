@@ -1,13 +1,13 @@
 """A family of distributions as a reader of power sums: from moments to parameters and errors."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from online_mom._kernels import Sums, largest_value
+from online_mom._kernels import SUMMARY, Fitted, Inverse, Sums, largest_value
 from online_mom.accumulators.bases import OfNumbers, power_sums
 from online_mom.accumulators.moments import Moments
 from online_mom.accumulators.summaries import Summary
@@ -19,9 +19,10 @@ from online_mom.errors import (
     PrecisionLost,
 )
 from online_mom.families import notes
+from online_mom.families.quantiles import estimate_quantile
 from online_mom.families.twins import Twinned
 from online_mom.families.uncertainty import complex_slopes, larger_of, propagated
-from online_mom.inference.estimate import Estimate, Interval
+from online_mom.inference.estimate import Estimate, Interval, Limits
 
 REAL = (-math.inf, math.inf)
 POSITIVE = (0.0, math.inf)
@@ -30,7 +31,7 @@ UNIT = (0.0, 1.0)
 ROWS_AT_ONCE = 1 << 14  # so that a table's temporaries stay in the cache
 
 
-class Family(OfNumbers, Twinned):
+class Family(Fitted, OfNumbers, Twinned):
     """A family states its support, its moment equations, their inverse and its scipy twin.
 
     Moments are the mean and then central moments, which keep their digits far from 0. Formulas
@@ -41,10 +42,12 @@ class Family(OfNumbers, Twinned):
     _parameters: ClassVar[dict[str, Interval]] = {}
     _attains_ends: ClassVar[bool] = False  # whether a parameter may lie at an end of its range
     _infeasible: str = "no member of the family has these moments"
+    _advice: ClassVar[str] = ""  # for data more dispersed than the family
     _support: Interval = REAL
     _whole: ClassVar[bool] = False
     _fit_order: int = 2
     _fixed: dict[str, float]
+    _given: tuple[Any, float, bool] | None = None  # a method, its value and whether that is first
 
     def _moments(self, *params: Any) -> Sequence[Any]:
         """The mean and the variance."""
@@ -80,8 +83,23 @@ class Family(OfNumbers, Twinned):
 
     def _adapt(self) -> None:
         """Take account of the fixed parameters."""
-        for name in self._fixed:
-            self._fit_order = getattr(self, f"_given_{name}").__code__.co_argcount - 2
+        for name, value in self._fixed.items():
+            method = getattr(type(self), f"_given_{name}")
+            self._given = method, value, name == next(iter(self._parameters))
+            self._fit_order = method.__code__.co_argcount - 2
+        if self._fit_order <= 2:
+            solve = type(self)._solve if self._fixed else type(self)._invert
+            self._invert_by(Inverse(solve, self._fit_order, self._allowed()), not self._fixed)
+
+    def _allowed(self) -> dict[str, Interval]:
+        """The least and the greatest value of each parameter."""
+        return {
+            name: (
+                low if self._attains_ends else math.nextafter(low, high),
+                high if self._attains_ends and high < math.inf else math.nextafter(high, low),
+            )
+            for name, (low, high) in self._parameters.items()
+        }
 
     def _use(self, state: Sums) -> None:
         support = (*self._support, self._whole)
@@ -153,11 +171,6 @@ class Family(OfNumbers, Twinned):
         return self._state.weight
 
     @property
-    def params(self) -> dict[str, float]:
-        """The parameters, fixed ones included, whose moments are those of the data."""
-        return dict(zip(self._parameters, self._fitted(), strict=True))
-
-    @property
     def mean(self) -> float:
         """The mean of the fitted distribution."""
         return float(self._moments(*self._fitted())[0])
@@ -167,7 +180,7 @@ class Family(OfNumbers, Twinned):
         """The variance of the fitted distribution."""
         return float(self._moments(*self._fitted())[1])
 
-    def _fitted(self) -> Sequence[float]:
+    def _fit_carefully(self) -> Sequence[float]:
         return self._fit_one(self._summary(self._fit_order))
 
     def _summary(self, order: int) -> Summary:
@@ -187,11 +200,11 @@ class Family(OfNumbers, Twinned):
         return [summary.mean, *summary.centrals[: self._fit_order - 1]]
 
     def _solve(self, *moments: Any) -> Sequence[Any]:
-        if not self._fixed:
+        if self._given is None:
             return self._invert(*moments)
-        ((name, value),) = self._fixed.items()
-        other = getattr(self, f"_given_{name}")(value, *moments)
-        return (value, other) if name == next(iter(self._parameters)) else (other, value)
+        method, value, first = self._given
+        other = method(self, value, *moments)
+        return (value, other) if first else (other, value)
 
     def _obstacles(self, s: Summary, params: Sequence[Any]) -> Iterator[tuple[Any, Any, str]]:
         """Which rows cannot be fitted, with the error and its reason. The first that applies wins."""
@@ -202,11 +215,8 @@ class Family(OfNumbers, Twinned):
         yield lost, PrecisionLost, "the sums have lost the digits of the moments"
         yield self._outside(s), InfeasibleMoments, f"the data leave the support: {self._demand}"
         unfit = np.zeros(len(s.mean), bool)
-        for value, (low, high) in zip(params, self._parameters.values(), strict=True):
-            inside = (low < value) & (value < high)
-            if self._attains_ends:
-                inside = (low <= value) & (value <= high)
-            unfit |= np.logical_not(inside)
+        for value, (low, high) in zip(params, self._allowed().values(), strict=True):
+            unfit |= np.logical_not((low <= value) & (value <= high))
         if self._fit_order > 1:
             constant = unfit & (s.var == 0)
             yield constant, InfeasibleMoments, "the values are all equal, so they show no spread"
@@ -218,6 +228,9 @@ class Family(OfNumbers, Twinned):
         outside = (np.fmin(s.min, s.mean) < low) | (np.fmax(s.max, s.mean) > high)
         if self._whole:
             outside |= (s.min % 1 > 0) | (s.max % 1 > 0)
+        if self._whole and s.order > 1:
+            part = s.mean % 1  # whole numbers with this mean cannot lie closer together
+            outside |= s.var < part * (1 - part) - 1e-9 - 1e-15 * np.abs(s.mean)
         return outside
 
     def _fit_all(self, rows: Summary) -> tuple[np.ndarray, np.ndarray]:
@@ -290,7 +303,9 @@ class Family(OfNumbers, Twinned):
         row = self._summary(2 * self._fit_order)
         params = self._fit_one(row)
         observed, implied = (c[..., 0] for c in self._covariances(row, np.array(params)[:, None]))
-        summary = Summary([getattr(row, name)[0] for name in FIELDS] + [c[0] for c in row.centrals])
+        summary = Summary(
+            [getattr(row, name)[0] for name in SUMMARY] + [c[0] for c in row.centrals]
+        )
         return Estimate(
             type(self).__name__,
             dict(zip(self._parameters, params, strict=True)),
@@ -299,25 +314,50 @@ class Family(OfNumbers, Twinned):
             dof=max(summary.n_eff - 1, 1),
             ranges=self._ranges(),
             notes=self._notes(summary, params),
+            limits=self._limits(summary, params),
         )
+
+    def estimate_ppf(self, q: float) -> Estimate:
+        """The estimate of a quantile: at `q=0.95`, the 95th percentile with its interval.
+
+        >>> g = om.Exponential()
+        >>> g.update_many([3, 1, 20, 6, 5] * 20)
+        >>> [round(limit, 1) for limit in g.estimate_ppf(0.95).conf_int()["ppf(0.95)"]]
+        [17.2, 25.6]
+        """
+        return estimate_quantile(self.clone(), self.estimate(), q, self._support)
+
+    def _limits(self, summary: Summary, params: Sequence[float]) -> Limits | None:
+        """Better intervals than the standard errors give, if the family has any."""
+        return None
 
     def _notes(self, summary: Summary, params: Sequence[float]) -> Iterator[str]:
         yield from notes.on_size(summary)
-        yield from notes.on_variance(summary, self._moments(*params)[1])
+        twin = self._twin(*params)
+        yield from notes.on_range(summary, *twin.family.support(*self._scipy_arguments(twin)))
+        if self._fit_order == 1 or self._fixed:  # else the variances are equal by construction
+            kurtosis = float(self._skew_and_kurtosis(*params)[1])
+            yield from notes.on_variance(summary, self._moments(*params)[1], kurtosis, self._advice)
 
 
-from online_mom._kernels import SUMMARY as FIELDS  # noqa: E402
+def checked_bounds(bounds: Any, finite: bool) -> Interval:
+    ends = tuple(bounds) if np.iterable(bounds) else ()
+    numbers = len(ends) == 2 and all(isinstance(end, Real) for end in ends)
+    if not (numbers and ends[0] < ends[1]) or (finite and math.isinf(ends[1] - ends[0])):
+        kind = "finite numbers" if finite else "numbers"
+        raise Error(f"bounds must be two {kind}, the lower first, not {bounds!r}")
+    return float(ends[0]), float(ends[1])
 
 
-def _reading(name: str) -> Any:
-    read: Callable[[Family], float] = lambda family: (
-        family._fixed.get(name, None) or family.params[name]
-    )
+def _reading(name: str) -> property:
+    def read(family: Family) -> float:
+        return family._fixed[name] if name in family._fixed else family.params[name]
+
     return property(read, doc=f"The fitted, or fixed, {name}.")
 
 
 def _pieces(summary: Summary) -> Iterator[tuple[slice, Summary]]:
-    columns = np.broadcast_arrays(*(getattr(summary, name) for name in FIELDS), *summary.centrals)
+    columns = np.broadcast_arrays(*(getattr(summary, name) for name in SUMMARY), *summary.centrals)
     for start in range(0, len(summary.mean), ROWS_AT_ONCE):
         span = slice(start, start + ROWS_AT_ONCE)
         yield span, Summary([column[span] for column in columns])

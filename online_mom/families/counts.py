@@ -1,13 +1,18 @@
 """Families of whole numbers."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 from river.proba.base import BinaryDistribution, DiscreteDistribution
 from scipy import stats
 
+from online_mom.accumulators.summaries import Summary
+from online_mom.contract import whole_number
 from online_mom.families.base import POSITIVE, UNIT, Family
 from online_mom.families.twins import Twin
+from online_mom.inference.estimate import Interval, Limits, t_quantile
 
 
 class Counts(Family, DiscreteDistribution):
@@ -15,7 +20,65 @@ class Counts(Family, DiscreteDistribution):
     _whole = True
 
 
-class Bernoulli(Counts, BinaryDistribution):
+class CountsByMean(Counts):
+    """One parameter, and a variance of `_linear * mean + _quadratic * mean**2`.
+
+    The parameter can lie at the end of its range, with a standard error of 0. So its interval is
+    the score interval: every mean that is near enough by its own standard error.
+    """
+
+    _fit_order = 1
+    _attains_ends = True
+    _linear = 1.0
+    _quadratic = 0.0
+
+    def _limits(self, summary: Summary, params: Sequence[float]) -> Limits:
+        implied = self._moments(*params)[1]
+        dispersion = max(summary.var / implied, 1.0) if implied else 1.0
+        return partial(self.clone()._score_interval, summary.mean, summary.n_eff / dispersion)
+
+    def _score_interval(self, mean: float, n: float, level: float) -> dict[str, Interval]:
+        reach = t_quantile(level, math.inf) ** 2 / n
+        a, b = 1 - reach * self._quadratic, mean + reach * self._linear / 2
+        far = b + math.sqrt(max(b * b - a * mean * mean, 0))
+        # The roots of a m² - 2 b m + mean². Rounding must not shut the estimate out.
+        means = mean * mean / far, far / a if a > 0 else math.inf
+        ((name, within),) = self._parameters.items()
+        ends = [self._invert(m)[0] for m in (mean, *means)]
+        return {name: (float(max(min(ends), within[0])), float(min(max(ends), within[1])))}
+
+
+class Binomial(CountsByMean):
+    """Successes in a known number of `trials`. `p` is the chance of each.
+
+    >>> g = om.Binomial(10)
+    >>> g.update_many([3, 1, 2, 4])
+    >>> g.params
+    {'p': 0.25}
+    """
+
+    _parameters: ClassVar = {"p": UNIT}
+    _advice = ": the counts are too dispersed for independent trials"
+
+    def __init__(self, trials: int, weights: str = "relative", seed: int | None = None) -> None:
+        self.trials = whole_number("trials", trials, 1, 2**53)
+        self._support, self._quadratic = (0.0, float(trials)), -1 / self.trials
+        self._start(weights, seed)
+
+    def _moments(self, p: Any) -> Any:
+        return self.trials * p, self.trials * p * (1 - p)
+
+    def _invert(self, mean: Any) -> Any:
+        return (mean / self.trials,)
+
+    def _twin(self, p: Any) -> Twin:
+        return Twin(stats.binom, (self.trials, p))
+
+    def _mode(self, p: float) -> int:
+        return min(math.floor((self.trials + 1) * p), self.trials)
+
+
+class Bernoulli(CountsByMean, BinaryDistribution):
     """Yes or no, as 1 or 0. `p` is the chance of a yes.
 
     >>> g = om.Bernoulli()
@@ -26,8 +89,7 @@ class Bernoulli(Counts, BinaryDistribution):
 
     _parameters: ClassVar = {"p": UNIT}
     _support = UNIT
-    _fit_order = 1
-    _attains_ends = True
+    _quadratic = -1.0
 
     def _moments(self, p: Any) -> Any:
         return p, p * (1 - p)
@@ -42,7 +104,7 @@ class Bernoulli(Counts, BinaryDistribution):
         return int(p > 0.5)
 
 
-class Poisson(Counts):
+class Poisson(CountsByMean):
     """Counts of independent arrivals. `rate` is the mean count.
 
     >>> g = om.Poisson()
@@ -52,8 +114,7 @@ class Poisson(Counts):
     """
 
     _parameters: ClassVar = {"rate": POSITIVE}
-    _fit_order = 1
-    _attains_ends = True
+    _advice = ": the counts are too dispersed for a Poisson, so try NegativeBinomial"
 
     def _moments(self, rate: Any) -> Any:
         return rate, rate
@@ -66,3 +127,75 @@ class Poisson(Counts):
 
     def _mode(self, rate: float) -> int:
         return math.floor(rate)
+
+
+class Geometric(CountsByMean):
+    """Attempts up to and including the first success: 1, 2, and so on.
+
+    >>> g = om.Geometric()
+    >>> g.update_many([1, 2, 9])
+    >>> g.params
+    {'p': 0.25}
+    """
+
+    _parameters: ClassVar = {"p": UNIT}
+    _support = (1.0, math.inf)
+    _linear, _quadratic = -1.0, 1.0
+    _takes_floats = False  # scipy's formulas take a logarithm of 0 at p = 1
+
+    def _moments(self, p: Any) -> Any:
+        return 1 / p, (1 - p) / (p * p)
+
+    def _invert(self, mean: Any) -> Any:
+        return (1 / mean,)
+
+    def _twin(self, p: Any) -> Twin:
+        return Twin(stats.geom, (p,))
+
+    def _mode(self, p: float) -> int:
+        return 1
+
+
+class NegativeBinomial(Counts):
+    """Counts more dispersed than a Poisson's: failures before `r` successes of chance `p`.
+
+    >>> g = om.NegativeBinomial()
+    >>> g.update_many([0, 4])
+    >>> g.params
+    {'r': 2.0, 'p': 0.5}
+    """
+
+    _parameters: ClassVar = {"r": POSITIVE, "p": UNIT}
+
+    def __init__(
+        self,
+        r: float | None = None,
+        p: float | None = None,
+        weights: str = "relative",
+        seed: int | None = None,
+    ) -> None:
+        self._start(weights, seed, r=r, p=p)
+        self._infeasible = (
+            "every count is 0"
+            if self._fixed
+            else "the counts are under-dispersed: their variance must exceed their mean"
+        )
+
+    def _moments(self, r: Any, p: Any) -> Any:
+        return r * (1 - p) / p, r * (1 - p) / (p * p)
+
+    def _invert(self, mean: Any, var: Any) -> Any:
+        excess = var - mean
+        return mean * mean / excess * (excess.real > 1e-15 * var.real), mean / var
+
+    def _given_r(self, r: float, mean: Any) -> Any:
+        return r / (r + mean)
+
+    def _given_p(self, p: float, mean: Any) -> Any:
+        return mean * p / (1 - p)
+
+    def _twin(self, r: Any, p: Any) -> Twin:
+        return Twin(stats.nbinom, (r, p))
+
+    def _mode(self, r: float, p: float) -> int:
+        return math.floor(max(r - 1, 0) * (1 - p) / p)

@@ -1,14 +1,13 @@
 """Families on the whole line: one shape, moved and stretched."""
 
 import math
-from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from river.proba.base import ContinuousDistribution
 from scipy import stats
 
-from online_mom.accumulators.summaries import Summary
+from online_mom._kernels import NormalCdf
 from online_mom.families.base import POSITIVE, REAL, Family
 from online_mom.families.twins import Twin
 
@@ -51,7 +50,7 @@ class LocationScale(Family, ContinuousDistribution):
         return loc
 
 
-class Normal(LocationScale):
+class Normal(NormalCdf, LocationScale):
     """The normal distribution. `sigma` is the standard deviation divided by n, not n - 1.
 
     >>> g = om.Normal()
@@ -158,15 +157,6 @@ class Uniform(Family, ContinuousDistribution):
 
     def _mode(self, low: float, high: float) -> float:
         return (low + high) / 2
-
-    def _notes(self, summary: Summary, params: Sequence[float]) -> Iterator[str]:
-        yield from super()._notes(summary, params)
-        low, high = params
-        if summary.min < low or summary.max > high:
-            yield (
-                f"the fitted range, {low:.6g} to {high:.6g}, excludes observed values: "
-                f"they run from {summary.min:.6g} to {summary.max:.6g}"
-            )
 
 
 def _about(middle: Any, reach: Any) -> Any:

@@ -1,11 +1,14 @@
 """Families of durations and sizes. A 0 is accepted, as a small value that was rounded."""
 
+import math
 from typing import Any, ClassVar
 
+import numpy as np
 from river.proba.base import ContinuousDistribution
 from scipy import stats
 
-from online_mom.families.base import POSITIVE, Family
+from online_mom._kernels import ExponentialCdf, log1p_of, log_of
+from online_mom.families.base import POSITIVE, REAL, Family
 from online_mom.families.twins import Twin
 
 
@@ -14,7 +17,7 @@ class Positive(Family, ContinuousDistribution):
     _infeasible = "the mean is 0, or too small for the fixed parameter"
 
 
-class Exponential(Positive):
+class Exponential(ExponentialCdf, Positive):
     """Waiting times with no memory. `rate` is one over the mean.
 
     >>> g = om.Exponential()
@@ -81,3 +84,84 @@ class Gamma(ShapeScale):
 
     def _mode(self, shape: float, scale: float) -> float:
         return max(shape - 1, 0.0) * scale
+
+
+class LogNormal(Positive):
+    """log x is normal with `mu` and `sigma`. The fit matches the mean and variance of x itself.
+
+    >>> g = om.LogNormal()
+    >>> g.update_many([3, 1, 20, 6, 5])
+    >>> g
+    <LogNormal(): n=5, mu=1.61911, sigma=0.808455>
+    """
+
+    _parameters: ClassVar = {"mu": REAL, "sigma": POSITIVE}
+
+    def __init__(
+        self,
+        mu: float | None = None,
+        sigma: float | None = None,
+        weights: str = "relative",
+        seed: int | None = None,
+    ) -> None:
+        self._start(weights, seed, mu=mu, sigma=sigma)
+
+    def _moments(self, mu: Any, sigma: Any) -> Any:
+        mean = np.exp(mu + sigma * sigma / 2)
+        return mean, mean * mean * np.expm1(sigma * sigma)
+
+    def _invert(self, mean: Any, var: Any) -> Any:
+        spread = log1p_of(var / (mean * mean))
+        return log_of(mean) - spread / 2, spread**0.5
+
+    def _given_mu(self, mu: float, mean: Any) -> Any:
+        return (2 * (log_of(mean) - mu)) ** 0.5
+
+    def _given_sigma(self, sigma: float, mean: Any) -> Any:
+        return log_of(mean) - sigma * sigma / 2
+
+    def _twin(self, mu: Any, sigma: Any) -> Twin:
+        return Twin(stats.lognorm, (sigma,), 0.0, np.exp(mu))
+
+    def _mode(self, mu: float, sigma: float) -> float:
+        return math.exp(mu - sigma * sigma)
+
+
+class InverseGaussian(Positive):
+    """First passage times, with mean `mu` and variance `mu**3 / lam`.
+
+    >>> g = om.InverseGaussian()
+    >>> g.update_many([2, 6])
+    >>> g.params
+    {'mu': 4.0, 'lam': 16.0}
+    """
+
+    _parameters: ClassVar = {"mu": POSITIVE, "lam": POSITIVE}
+
+    def __init__(
+        self,
+        mu: float | None = None,
+        lam: float | None = None,
+        weights: str = "relative",
+        seed: int | None = None,
+    ) -> None:
+        self._start(weights, seed, mu=mu, lam=lam)
+
+    def _moments(self, mu: Any, lam: Any) -> Any:
+        return mu, mu * mu * mu / lam
+
+    def _invert(self, mean: Any, var: Any) -> Any:
+        return mean, mean * mean * mean / var
+
+    def _given_mu(self, mu: float, mean: Any, var: Any) -> Any:
+        return mu**3 / (var + (mean - mu) * (mean - mu))
+
+    def _given_lam(self, lam: float, mean: Any) -> Any:
+        return mean
+
+    def _twin(self, mu: Any, lam: Any) -> Twin:
+        return Twin(stats.invgauss, (mu / lam,), 0.0, lam)
+
+    def _mode(self, mu: float, lam: float) -> float:
+        lean = 1.5 * mu / lam
+        return mu / (math.hypot(1, lean) + lean)

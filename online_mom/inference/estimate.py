@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +12,7 @@ from online_mom.contract import html_table, shown
 from online_mom.errors import Error
 
 Interval = tuple[float, float]
+Limits = Callable[[float], dict[Any, Interval]]
 UNBOUNDED = (-math.inf, math.inf)
 
 
@@ -33,6 +35,7 @@ class Estimate:
     _params: dict[Any, float]
     _ranges: dict[Any, Interval]
     _statistics: dict[str, Any]
+    _limits: Limits | None
 
     def __init__(
         self,
@@ -45,8 +48,12 @@ class Estimate:
         ranges: Mapping[Any, Interval] | None = None,
         notes: Iterable[str] = (),
         statistics: Mapping[str, Any] | None = None,
+        limits: Limits | None = None,
     ) -> None:
-        """Intervals use Student's t with `dof`, on a scale that keeps them within `ranges`."""
+        """Intervals use Student's t with `dof`, on a scale that keeps them within `ranges`.
+
+        A model with a better interval for a parameter gives `limits`, a function of the level.
+        """
         matrix = np.array(cov, dtype=float).reshape(len(params), len(params))
         matrix.flags.writeable = False
         vars(self).update(
@@ -58,10 +65,18 @@ class Estimate:
             _params={name: float(value) for name, value in params.items()},
             _ranges=dict(ranges or {}),
             _statistics=dict(statistics or {}),
+            _limits=limits,
         )
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError("an Estimate is immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("an Estimate is immutable")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.cov.flags.writeable = False  # numpy forgets this in a copy
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -102,14 +117,24 @@ class Estimate:
         return {
             name: _interval(self._params[name], t * error, self._ranges.get(name, UNBOUNDED))
             for name, error in self.std_errors.items()
-        }
+        } | (self._limits(level) if self._limits else {})
 
     def derived(
         self, quantity: Callable[..., float], name: Hashable = "value", within: Interval = UNBOUNDED
     ) -> "Estimate":
-        """The estimate of a smooth function of the dict of parameters, by the delta method."""
+        """The estimate of a smooth function of the dict of parameters, by the delta method.
+
+        Its interval stays `within` this range.
+
+        >>> e = om.Estimate("Square", {"side": 3.0}, [[0.01]], n=100)
+        >>> area = e.derived(lambda p: p["side"] ** 2, "area")
+        >>> area.params, round(area.std_errors["area"], 6)
+        ({'area': 9.0}, 0.6)
+        """
         gradient = np.zeros(len(self._params))
         for i, (key, error) in enumerate(self.std_errors.items()):
+            if not error:
+                continue
             value, (low, high) = self._params[key], self._ranges.get(key, UNBOUNDED)
             step = max(1e-4 * error, 4 * math.ulp(value))
             below, above = (
@@ -117,15 +142,17 @@ class Estimate:
                 min(value + step, (value + high) / 2),
             )
             ends = [quantity(self._params | {key: end}) for end in (below, above)]
-            gradient[i] = (ends[1] - ends[0]) / (above - below) if error else 0.0
+            gradient[i] = (ends[1] - ends[0]) / (above - below)
+        moved = np.flatnonzero(gradient)  # an unknown error matters only if it is used
         return Estimate(
             self.model,
             {name: quantity(self.params)},
-            gradient @ self.cov @ gradient,
+            gradient[moved] @ self.cov[np.ix_(moved, moved)] @ gradient[moved],
             self.n,
             dof=self.dof,
             ranges={name: within},
             notes=self.notes,
+            limits=partial(_image, self, quantity, name, within) if self._limits else None,
         )
 
     def _rows(self, level: float) -> list[list[str]]:
@@ -151,6 +178,23 @@ class Estimate:
     def _repr_html_(self) -> str:
         rows = self._rows(0.95) + [[line] for line in self._footer()]
         return html_table(f"{self.model}, n = {self.n:,}", rows)
+
+
+def _image(
+    estimate: Estimate,
+    quantity: Callable[..., float],
+    name: Hashable,
+    within: Interval,
+    level: float,
+) -> dict[Any, Interval]:
+    """The values that a quantity takes over the interval of the one parameter that has limits."""
+    assert estimate._limits
+    ((key, (low, high)),) = estimate._limits(level).items()
+    points = [estimate._params[key], *np.linspace(low, high, 33)]
+    with np.errstate(all="ignore"):
+        values = [quantity(estimate._params | {key: point}) for point in points]
+    ends = np.clip([np.nanmin(values), np.nanmax(values)], *within)
+    return {name: (float(ends[0]), float(ends[1]))}
 
 
 def t_quantile(level: float, dof: float) -> float:

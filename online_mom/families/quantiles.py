@@ -1,0 +1,45 @@
+"""A quantile of a fit, with its uncertainty."""
+
+import math
+from functools import partial
+from typing import Any
+
+from online_mom.errors import Error
+from online_mom.families.twins import Twinned
+from online_mom.inference.estimate import Estimate, Interval
+
+
+def estimate_quantile(family: Twinned, fit: Estimate, q: float, within: Interval) -> Estimate:
+    if not 0 < q < 1:
+        raise Error(f"q must lie between 0 and 1, not {q!r}")
+    name = f"ppf({q:g})"
+    if not family._whole:
+        return fit.derived(partial(_quantile, family, q), name, within)
+    smooth = fit.derived(partial(_between_counts, family, q), name, (within[0] - 1, within[1]))
+    return Estimate(
+        fit.model,
+        {name: _quantile(family, q, fit.params)},
+        smooth.cov,
+        fit.n,
+        dof=fit.dof,
+        notes=fit.notes,
+        limits=partial(_rounded_up, smooth),
+    )
+
+
+def _quantile(family: Twinned, q: float, params: dict[str, float]) -> float:
+    return family._in_scipy("ppf", q, family._twin(*params.values()))
+
+
+def _between_counts(family: Twinned, q: float, params: dict[str, float]) -> float:
+    """Where the cdf would reach `q` if it rose in ramps. Its steps have no derivative."""
+    twin, count = family._twin(*params.values()), _quantile(family, q, params)
+    below, at = family._in_scipy("cdf", [count - 1, count], twin)
+    return count - (at - q) / (at - below)
+
+
+def _rounded_up(smooth: Estimate, level: float) -> dict[Any, Interval]:
+    return {
+        name: (float(math.floor(low) + 1), float(math.ceil(high)) if high < math.inf else high)
+        for name, (low, high) in smooth.conf_int(level).items()
+    }
