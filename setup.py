@@ -2,31 +2,20 @@
 
 import os
 import platform
+import re
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# Compiled as one unit, so that small functions are inlined across files. Each uses earlier ones.
-KERNELS = [
-    "wide",
-    "rows",
-    "revert",
-    "readings",
-    "columns",
-    "blocks",
-    "layout",
-    "numbers",
-    "events",
-    "states",
-    "sums",
-    "named",
-    "solve",
-    "streams",
-    "linear",
-    "fits",
-]
+# Compiled as one unit, so that small functions are inlined across files, in the order of imports.
+IMPORTS = {
+    path.stem: re.findall(r"from \.(\w+) import", path.read_text(encoding="utf-8"))
+    for path in sorted(Path("online_mom/_kernels").glob("[!_]*.py"))
+}
+KERNELS = list(TopologicalSorter(IMPORTS).static_order())
 
 if sys.platform == "win32":
     FLAGS = ["/O2", "/fp:precise"]

@@ -2,6 +2,7 @@ from .accumulators.cross import CrossMoments as CrossMoments
 from .accumulators.moments import Moments as Moments
 from .contract import merge as merge
 from .documents import dumps as dumps
+from .engines.aggregate import aggregate as aggregate
 from .errors import Error as Error
 from .errors import IncompatibleState as IncompatibleState
 from .errors import InfeasibleMoments as InfeasibleMoments
@@ -30,3 +31,10 @@ from .families.weibull import Weibull as Weibull
 from .inference.estimate import Estimate as Estimate
 from .inference.jackknife import jackknife as jackknife
 from .regression.linear import LinearRegression as LinearRegression
+from .scopes.keyed import Grouped as Grouped
+from .scopes.keyed import Tumbling as Tumbling
+from .scopes.moving import Decayed as Decayed
+from .scopes.moving import Rolling as Rolling
+from .state import load as load
+from .state import loads as loads
+from .state import save as save

@@ -3,18 +3,25 @@
 import copy
 import html
 import inspect
+import math
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from online_mom._kernels import Batch, State, Stream, own_methods
-from online_mom.errors import Error, IncompatibleState
+from online_mom.errors import (
+    Error,
+    IncompatibleState,
+    InfeasibleMoments,
+    NotEnoughData,
+    PrecisionLost,
+)
 
 _Base = Stream if TYPE_CHECKING else object
 
 
 @cache
-def _parameters(constructor: Callable[..., None]) -> dict[str, Any]:
+def parameters_of(constructor: Callable[..., None]) -> dict[str, Any]:
     """The default of each argument."""
     arguments = list(inspect.signature(constructor).parameters.values())[1:]
     return {a.name: a.default for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)}
@@ -39,11 +46,12 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         raise NotImplementedError
 
     def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _parameters(type(self).__init__)}
+        return {name: getattr(self, name) for name in parameters_of(type(self).__init__)}
 
     def _description(self) -> dict[str, Any]:
         """Plain values that say what this is. They are saved, and must agree for a merge."""
-        description = {"type": type(self).__name__, **self._settings(), **self._state.form}
+        name = vars(type(self)).get("_saved_as", type(self).__name__)
+        description = {"type": name, **self._settings(), **self._state.form}
         if not type(self).__module__.startswith("online_mom."):
             description["custom"] = True
         return description
@@ -117,6 +125,19 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         """The numbers that stand for this in a table, a jackknife or a `repr`."""
         return self.params  # type: ignore[attr-defined]
 
+    def _read(self, reading: Any) -> float:
+        """A parameter or a statistic by name, or a function of this. NaN while there is no fit."""
+        try:
+            return reading(self) if callable(reading) else self._plain()._named(reading)
+        except (NotEnoughData, InfeasibleMoments, PrecisionLost):
+            return math.nan
+
+    def _named(self, name: Any) -> float:
+        statistic = isinstance(name, str) and hasattr(type(self), name)
+        if statistic and name not in getattr(self._state, "names", ()):
+            return getattr(self, name)
+        return self._values().get(name, math.nan)
+
     def _ranges(self) -> dict[Any, tuple[float, float]]:
         """The (low, high) of those values that are bounded."""
         return {}
@@ -125,7 +146,7 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         return self._values()
 
     def _facts(self) -> tuple[str, dict[str, Any]]:
-        defaults = _parameters(type(self).__init__)
+        defaults = parameters_of(type(self).__init__)
         chosen = [
             f"{k}={v!r}"
             for k, v in self._settings().items()

@@ -33,16 +33,24 @@ def _load() -> ModuleType:
 compiled = _load()
 
 if TYPE_CHECKING:
+    from .clock import *  # noqa: F403
+    from .decay import *  # noqa: F403
     from .events import *  # noqa: F403
     from .fits import *  # noqa: F403
+    from .groups import *  # noqa: F403
+    from .keys import *  # noqa: F403
     from .layout import *  # noqa: F403
     from .linear import *  # noqa: F403
     from .named import *  # noqa: F403
     from .numbers import *  # noqa: F403
     from .readings import *  # noqa: F403
+    from .scoped import *  # noqa: F403
+    from .scopes import *  # noqa: F403
     from .solve import *  # noqa: F403
     from .states import *  # noqa: F403
     from .streams import *  # noqa: F403
     from .sums import *  # noqa: F403
+    from .traces import *  # noqa: F403
+    from .windows import *  # noqa: F403
 else:
     globals().update({name: value for name, value in vars(compiled).items() if name[0] != "_"})

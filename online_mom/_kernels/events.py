@@ -10,6 +10,7 @@ from cython.cimports.libc.string import memcpy
 
 if not cython.compiled:
     from .blocks import BLOCK
+    from .clock import NEVER
     from .columns import Column, Support, any_outside, column_of, load, outside
     from .numbers import MAX_WEIGHT, bad_weight
 
@@ -31,9 +32,8 @@ class Event:
 
     x: double  # the value of a single variable; NaN for any event that is missing
     w: double
-    t = declare(cython.longlong, visibility="readonly")  # nanoseconds since 1970
-    rest: double  # seconds that `t` rounded away
-    timed: cython.bint
+    t = declare(cython.longlong, visibility="readonly")  # nanoseconds since 1970, or NEVER
+    rest: double  # the fraction of a nanosecond that `t` rounded away
     names: tuple  # of several variables
     values: pointer[double]
     key: object  # for the innermost groups
@@ -52,11 +52,18 @@ class Event:
     @cfunc
     def weighted(self, w: double) -> "Event":
         twin: Event = Event.__new__(Event)
-        twin.x, twin.w, twin.t, twin.rest, twin.timed = self.x, w, self.t, self.rest, self.timed
+        twin.x, twin.w, twin.t, twin.rest = self.x, w, self.t, self.rest
         twin.key, twin.outer = self.key, self.outer
         if self.names is not None:
             memcpy(twin.name(self.names), self.values, len(self.names) * sizeof(double))
         return twin
+
+
+@cfunc
+def new_event() -> Event:
+    event: Event = Event.__new__(Event)
+    event.t = NEVER
+    return event
 
 
 @final
@@ -115,7 +122,7 @@ class Batch:
 
     @cfunc
     def event(self, i: cython.Py_ssize_t) -> Event:
-        event: Event = Event.__new__(Event)
+        event = new_event()
         cell: double = 0
         event.w = load(self.weights[0], i, 1, cython.address(cell))[0] if self.weights else 1.0
         if self.names is None:
@@ -127,7 +134,7 @@ class Batch:
                 if values[v] != values[v]:
                     event.x = NAN
         if self.t is not None:
-            event.timed, event.t = True, self.t.item(i)
+            event.t = self.t.item(i)
             event.rest = 0.0 if self.rest is None else self.rest.item(i)
         if self.keys:
             keys = [labels[codes.item(i)] for codes, labels in self.keys]

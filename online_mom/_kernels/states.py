@@ -33,6 +33,11 @@ class State:
     def copy(self) -> "State":
         raise NotImplementedError
 
+    @cfunc
+    def copy_over(self, spare: "State") -> "State":
+        """A copy, which may reuse a state of the same settings that nobody needs any more."""
+        return self.copy()
+
     @ccall
     def absorb(self, other: "State") -> cython.int:
         """Merge in another state of the same settings, which is neither changed nor aliased."""

@@ -15,7 +15,7 @@ from online_mom.errors import IncompatibleState, InvalidObservation
 
 if not cython.compiled:
     from .columns import Support, outside
-    from .events import Batch, Event, first_outside
+    from .events import Batch, Event, first_outside, new_event
     from .named import NamedSums
     from .numbers import bad_value, number, other_number, weight_of
     from .rows import add_value
@@ -277,7 +277,7 @@ class Multivariate(Stream):
     def event_of(self, x: Any, y: Any, w: Any) -> Event:
         if self._state is None:
             raise TypeError(f"{type(self).__name__}.__init__ was not called")
-        event: Event = Event.__new__(Event)
+        event = new_event()
         self.encode(event, x, y)
         event.w = weight_of(w)
         return event

@@ -140,6 +140,11 @@ class Sums(State):
     def copy(self) -> State:
         return new_sums(self.layout, self.row)
 
+    @cfunc
+    def copy_over(self, spare: State) -> State:
+        memcpy(cast(Sums, spare).row, self.row, self.layout.shape.bytes)
+        return spare
+
     @ccall
     def absorb(self, other: State) -> cython.int:
         theirs = cast(Sums, other, typecheck=True)

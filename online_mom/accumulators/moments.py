@@ -6,11 +6,16 @@ from fractions import Fraction
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
+
 from online_mom._kernels import MAX_ORDER, MeanAndVariance, Sums, largest_value, refusal
 from online_mom.accumulators.bases import OfNumbers, power_sums
 from online_mom.accumulators.summaries import Summary
 from online_mom.contract import Contract
-from online_mom.errors import IncompatibleState, InvalidObservation
+from online_mom.errors import Error, IncompatibleState, InvalidObservation
+
+_STATISTICS = ("mean", "var", "skew", "kurtosis")
+_ORDERS = {"mean": 1, "var": 2, "std": 2, "sample_var": 2, "skew": 3, "kurtosis": 4}
 
 
 class Moments(MeanAndVariance, OfNumbers):
@@ -85,12 +90,28 @@ class Moments(MeanAndVariance, OfNumbers):
             super()._check_agrees(other)
 
     def _values(self) -> dict[str, float]:
-        return {
-            name: getattr(self, name) for name in ("mean", "var", "skew", "kurtosis")[: self.order]
-        }
+        return {name: getattr(self, name) for name in _STATISTICS[: self.order]}
 
     def _ranges(self) -> dict[str, tuple[float, float]]:
         return {"var": (0.0, math.inf)}
+
+    def _order_to_read(self, name: str) -> int | None:
+        return _ORDERS.get(name)
+
+    def _read_all(self, summary: Summary, name: str) -> Any:
+        """One statistic of many states."""
+        if name not in (*_ORDERS, "min", "max", "n", "n_missing", "weight", "n_eff"):
+            raise Error(f"Moments has no statistic {name!r}")
+        self._summary(_ORDERS.get(name, 0))
+        return getattr(summary, name)
+
+    def _tabulate(self, summary: Summary) -> tuple[dict[str, Any], dict[str, Any], np.ndarray]:
+        values = {name: getattr(summary, name) for name in _STATISTICS[: self.order]}
+        errors = {"mean": np.sqrt(summary.sample_var / summary.n_eff)} if self.order > 1 else {}
+        status = np.full(len(summary.n), "ok", object)
+        status[np.isnan(summary.central(self.order))] = "the sums have lost their digits"
+        status[summary.weight == 0] = "no data"
+        return values, errors, status
 
     def _summary(self, k: int) -> Summary:
         """The summary, if it has moments up to `k`."""

@@ -1,0 +1,170 @@
+"""The state of `Decayed`. New events weigh ever more, so that old ones are seldom touched."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import cast, ccall, cclass, cfunc, declare, double, exceptval, final, longlong, nogil
+from cython.cimports.libc.math import exp2
+
+if not cython.compiled:
+    from .clock import NEVER
+    from .events import Batch, Event
+    from .scoped import Scoped, advance_inner, no_shared_order, saved_count, saved_time, vet_inner
+    from .states import State, require
+
+HEADROOM = declare(cython.const[double], 16)  # half-lives of growth before weights are rescaled
+FAINTEST = declare(
+    cython.const[double], -465
+)  # half-lives; 1e-140 is as good as 0, and no underflow
+
+
+@cfunc
+@nogil
+@exceptval(check=False)
+def growth(half_lives: double) -> double:
+    return exp2(max(half_lives, FAINTEST))
+
+
+def decay_state(prototype: State, half_life: double) -> "Decay":
+    decay: Decay = Decay.__new__(Decay)
+    decay.begin(prototype)
+    decay.half_life, decay.inner, decay.origin = half_life, prototype.blank(), NEVER
+    return decay
+
+
+@final
+@cclass
+class Decay(Scoped):
+    half_life = declare(double, visibility="readonly")  # in events or in seconds
+    inner: State
+    ticks: longlong  # the number of events, if they come without times
+    origin: longlong  # the tick or time at which an event weighs 1
+    rest: double  # of `now`
+
+    @cfunc
+    @exceptval(check=False)
+    def age(self, position: longlong, rest: double) -> double:
+        """Half-lives from the origin to a tick or a time."""
+        unit = self.half_life if self.ticks else self.half_life * 1e9
+        return (position - self.origin + rest) / unit
+
+    @cfunc
+    def rebase(self, position: longlong) -> cython.int:
+        if self.origin != NEVER and position != self.origin:
+            self.inner.fade(growth(-self.age(position, 0.0)))
+        self.origin = position
+        return 0
+
+    @cfunc
+    @exceptval(check=False)
+    def reach(self, t: longlong, rest: double) -> cython.void:
+        if t > self.now or (t == self.now and rest > self.rest):
+            self.now, self.rest = t, rest
+
+    @cfunc
+    def add(self, event: Event, w: double) -> cython.int:
+        position = event.t
+        if position == NEVER:
+            self.ticks += 1
+            position = self.ticks
+        else:
+            self.reach(position, event.rest)
+        if event.x == event.x and w > 0:
+            if self.origin == NEVER:
+                self.origin = position
+            age = self.age(position, event.rest)
+            if age > HEADROOM:
+                self.rebase(position)
+                age = min(self.age(position, event.rest), HEADROOM)
+            w *= growth(age)
+        return self.inner.add(event, w)
+
+    @ccall
+    def add_batch(self, batch: Batch) -> cython.int:
+        for start in range(0, batch.size, 1 << 20):
+            self.add_slab(batch[start : start + (1 << 20)])
+        return 0
+
+    def add_slab(self, batch: Batch) -> None:
+        rest = 0.0 if batch.rest is None else batch.rest
+        if batch.t is None:
+            positions = np.arange(self.ticks + 1, self.ticks + 1 + batch.size)
+            self.ticks += batch.size
+        else:
+            positions, latest = batch.t, batch.t.max()
+            self.reach(latest, 0.0 if batch.rest is None else rest[positions == latest].max())
+        used = np.ones(batch.size, bool) if batch.w is None else batch.w > 0
+        for column in batch.columns:
+            used &= column == column
+        w = batch.w
+        if used.any():
+            self.rebase(max(self.origin, positions.max(initial=NEVER, where=used)))
+            unit = self.half_life if self.ticks else self.half_life * 1e9
+            w = np.exp2(np.clip((positions - self.origin + rest) / unit, FAINTEST, HEADROOM))
+            w = w if batch.w is None else w * batch.w
+        self.inner.add_batch(batch.replace(batch.names, batch.columns, w))
+
+    @ccall
+    def advance(self, t: longlong) -> cython.int:
+        self.reach(t, 0.0)
+        return advance_inner(self.inner, t)
+
+    @ccall
+    def snapshot(self) -> State:
+        result = self.inner.copy()
+        if self.origin != NEVER:
+            age = self.age(self.ticks, 0.0) if self.ticks else self.age(self.now, self.rest)
+            # However long the silence, the last events keep enough weight to be read.
+            result.fade(growth(max(-age, -130)))
+        return result
+
+    @ccall
+    def blank(self) -> State:
+        return decay_state(self.prototype, self.half_life)
+
+    @ccall
+    def copy(self) -> State:
+        twin: Decay = Decay.__new__(Decay)
+        twin.begin(self.prototype)
+        self.copy_into(twin)
+        twin.half_life, twin.inner = self.half_life, self.inner.copy()
+        twin.ticks, twin.origin, twin.rest = self.ticks, self.origin, self.rest
+        return twin
+
+    @cfunc
+    def vet(self, other: Scoped) -> cython.int:
+        if self.ticks and cast(Decay, other).ticks:
+            raise no_shared_order("states with a half-life")
+        return vet_inner(self.inner, cast(Decay, other).inner)
+
+    @cfunc
+    def join(self, other: Scoped) -> cython.int:
+        theirs = cast(Decay, other.copy())
+        self.reach(theirs.now, theirs.rest)
+        self.ticks += theirs.ticks
+        origin = max(self.origin, theirs.origin)
+        self.rebase(origin)
+        theirs.rebase(origin)
+        return self.inner.absorb(theirs.inner)
+
+    @ccall
+    def fade(self, factor: double) -> cython.int:
+        return self.inner.fade(factor)
+
+    def tally(self) -> tuple[int, int, int]:
+        n, n_missing, n_late = self.inner.tally()
+        return n, n_missing + self.n_untimed, n_late
+
+    def contents(self) -> Any:
+        origin = None if self.origin == NEVER else self.origin
+        return [self.ticks, origin, self.rest, self.inner.dump()]
+
+    def refill(self, contents: Any) -> None:
+        ticks, origin, self.rest, inner = contents
+        self.ticks = saved_count(ticks)
+        if origin is not None:
+            self.origin = saved_count(origin) if self.ticks else saved_time(origin)
+        sound = abs(self.rest) <= 1 and self.origin <= (self.ticks or self.now)
+        require(sound, "a decayed state begins after it ends")
+        self.inner.restore(inner)

@@ -1,0 +1,339 @@
+"""The states of `Grouped` and `Tumbling`: one inner state for each key, or each interval."""
+
+import heapq
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import cython
+import numpy as np
+from cython import address, cast, ccall, cclass, cfunc, declare, double, final, longlong, pointer
+from cython.cimports.cpython.mem import PyMem_Free
+from cython.cimports.libc.string import memcpy
+
+if not cython.compiled:
+    from .blocks import add_range
+    from .clock import NEVER
+    from .events import Batch, Event
+    from .keys import codes_of_integers, plain_key
+    from .partition import partition
+    from .rows import Row
+    from .scoped import Scoped, advance_inner, vet_inner, whole
+    from .states import State, require
+    from .sums import ANYTHING, Sums, in_threads, new_bench
+    from .windows import floored
+
+
+@cclass
+class Keyed(Scoped):
+    members = declare(dict, visibility="readonly")
+
+    @cfunc
+    def member(self, key: Any) -> State:
+        state = self.members.get(key)
+        if state is None:
+            state = self.enrol(key, self.prototype.blank())
+        return cast(State, state)
+
+    @cfunc
+    def enrol(self, key: Any, state: State) -> State:
+        self.members[key] = state
+        return state
+
+    @cfunc
+    def distribute(self, batch: Batch, codes: Any, labels: Any, levels: cython.int) -> cython.int:
+        """Add each row to the member that its code names. The labels must be distinct."""
+        if len(labels) > 4 * batch.size + 64:
+            codes, used = codes_of_integers(codes)
+            labels = [labels[code] for code in used]
+        if batch.t is not None and batch.size:
+            self.now = max(self.now, batch.t.max())
+        slab: cython.Py_ssize_t = max(1 << 16, (1 << 24) // max(1, len(batch.columns)))
+        for start in range(0, batch.size, slab):  # the sorted copy is of one slab at a time
+            rows = slice(start, start + slab)
+            ordered, edges = partition(batch[rows], codes[rows], len(labels), levels)
+            present = np.flatnonzero(np.diff(edges))
+            states = [self.member(labels[code]) for code in present.tolist()]
+            add_spans(states, ordered, np.append(edges[present], ordered.size))
+        return 0
+
+    @ccall
+    def advance(self, t: longlong) -> cython.int:
+        self.now = max(self.now, t)
+        if isinstance(self.prototype, Scoped):
+            for state in self.members.values():
+                advance_inner(cast(State, state), t)
+        return 0
+
+    @ccall
+    def snapshot(self) -> State:
+        total = self.prototype.blank()
+        for state in self.members.values():
+            total.absorb(cast(State, state))
+        return total
+
+    @ccall
+    def copy(self) -> State:
+        twin = cast(Keyed, self.blank())
+        self.copy_into(twin)
+        for key, state in self.members.items():
+            twin.enrol(key, cast(State, state).copy())
+        return twin
+
+    @cfunc
+    def vet(self, other: Scoped) -> cython.int:
+        if isinstance(self.prototype, Scoped):
+            for key, state in cast(Keyed, other).members.items():
+                if key in self.members:
+                    vet_inner(cast(State, self.members[key]), cast(State, state))
+        return 0
+
+    @cfunc
+    def join(self, other: Scoped) -> cython.int:
+        self.now = max(self.now, other.now)
+        for key, state in cast(Keyed, other).members.items():
+            self.pool(key, cast(State, state))
+        return 0
+
+    @ccall
+    def pool(self, key: Any, state: State) -> cython.int:
+        """Merge an inner state into a member."""
+        own = self.members.get(key)
+        if isinstance(state, Scoped):
+            self.now = max(self.now, cast(Scoped, state).now)
+        if own is None:
+            self.enrol(key, state.copy())
+        else:
+            cast(State, own).absorb(state)
+        return 0
+
+    @ccall
+    def fade(self, factor: double) -> cython.int:
+        for state in self.members.values():
+            cast(State, state).fade(factor)
+        return 0
+
+    def tally(self) -> tuple[int, int, int]:
+        n, n_missing, n_late = 0, self.n_untimed, self.n_late
+        for state in self.members.values():
+            if type(state) is Sums:
+                n += cast(Sums, state).row.n
+                n_missing += cast(Sums, state).row.n_missing
+            else:
+                used, missing, late = state.tally()
+                n, n_missing, n_late = n + used, n_missing + missing, n_late + late
+        return n, n_missing, n_late
+
+    def contents(self) -> Any:
+        """The keys, and their states: end to end if these are rows of one size."""
+        if type(self.prototype) is not Sums:
+            return [list(self.members), [state.dump() for state in self.members.values()]]
+        size = cast(Sums, self.prototype).layout.shape.bytes
+        rows = bytearray(size * len(self.members))
+        out: cython.p_char = rows
+        for state in self.members.values():
+            memcpy(out, cast(Sums, state).row, size)
+            out += size
+        return [list(self.members), rows]
+
+    def refill(self, contents: Any) -> None:
+        keys, states = contents
+        packed: cython.bint = type(self.prototype) is Sums
+        size: cython.Py_ssize_t = cast(Sums, self.prototype).layout.shape.bytes if packed else 1
+        fits = type(states) is (bytes if packed else tuple) and len(states) == size * len(keys)
+        require(type(keys) is tuple and fits, "there is not one state for each key")
+        i: cython.Py_ssize_t
+        for i, key in enumerate(keys):
+            state = self.prototype.blank()
+            if packed:
+                cast(Sums, state).fill(cast(cython.p_char, states) + i * size)
+            else:
+                state.restore(states[i])
+            self.enrol(self.saved_key(key), state)
+        require(len(self.members) == len(keys), "a key repeats")
+
+    @cfunc
+    def saved_key(self, key: Any) -> Any:
+        return plain_key(key)
+
+
+@cfunc
+def add_spans(states: list, batch: Batch, bounds: Any) -> cython.int:
+    """Add to each state its own stretch of the batch."""
+    edges: longlong[::1] = bounds
+    i: cython.Py_ssize_t
+    row: cython.Py_ssize_t
+    if states and type(states[0]) is Sums:
+        cuts = np.searchsorted(
+            bounds, np.linspace(0, batch.size, min(8, 1 + (batch.size >> 18)) + 1)
+        )
+        in_threads(partial(add_spans_to_rows, states, batch, bounds), pairwise(cuts.tolist()))
+        return 0
+    for i in range(len(states)):
+        state = cast(State, states[i])
+        if edges[i + 1] - edges[i] > 48:
+            state.add_batch(batch[edges[i] : edges[i + 1]])
+        else:
+            for row in range(edges[i], edges[i + 1]):
+                event = batch.event(row)
+                state.add(event, event.w)
+    return 0
+
+
+def add_spans_to_rows(states: list, batch: Batch, bounds: Any, span: tuple[int, int]) -> None:
+    edges: longlong[::1] = bounds[span[0] : span[1] + 1]
+    addresses = [cast(cython.size_t, cast(Sums, state).row) for state in states[span[0] : span[1]]]
+    rows: cython.size_t[::1] = np.array(addresses, np.uintp)
+    shape = address(cast(Sums, states[0]).layout.shape)
+    bench = new_bench(shape, batch.size)
+    i: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(rows.shape[0]):
+            row = cast(pointer[Row], rows[i])
+            add_range(
+                row, shape, batch.pointers, batch.weights, edges[i], edges[i + 1], ANYTHING, bench
+            )
+    PyMem_Free(bench.row)
+
+
+@ccall
+def groups_state(prototype: State) -> "Groups":
+    groups: Groups = Groups.__new__(Groups)
+    groups.begin(prototype)
+    groups.members = {}
+    groups.levels += 1
+    return groups
+
+
+@final
+@cclass
+class Groups(Keyed):
+    @cfunc
+    def add(self, event: Event, w: double) -> cython.int:
+        if self.levels > 1 and len(event.outer) < self.levels - 1:
+            raise TypeError("an event has too few keys")
+        key = event.key if self.levels == 1 else event.outer[self.levels - 2]
+        state = self.members.get(key)
+        if state is None:  # enrolled only once it has taken the event
+            state = self.prototype.blank()
+            cast(State, state).add(event, w)
+            self.members[key] = state
+        else:
+            cast(State, state).add(event, w)
+        self.now = max(self.now, event.t)
+        return 0
+
+    @ccall
+    def add_batch(self, batch: Batch) -> cython.int:
+        if len(batch.keys) < self.levels:
+            raise TypeError("a batch has too few keys")
+        codes, labels = batch.keys[self.levels - 1]
+        return self.distribute(batch, codes, labels, self.levels - 1)
+
+    @ccall
+    def blank(self) -> State:
+        return groups_state(self.prototype)
+
+
+@ccall
+def intervals_state(prototype: State, calendar: Any, keep: longlong) -> "Intervals":
+    """Keeps the latest `keep` intervals of the calendar, or all of them if that is 0."""
+    intervals: Intervals = Intervals.__new__(Intervals)
+    intervals.begin(prototype)
+    intervals.members, intervals.starts, intervals.oldest = {}, [], NEVER
+    intervals.calendar, intervals.keep = calendar, keep
+    intervals.quantum, intervals.zoned = calendar.quantum, calendar.zone is not None
+    return intervals
+
+
+@final
+@cclass
+class Intervals(Keyed):
+    """Its keys are the times at which its intervals start."""
+
+    calendar = declare(object, visibility="readonly")
+    quantum: longlong  # no interval starts within one
+    zoned: cython.bint
+    keep: longlong
+    starts: list  # a heap, if some are to be dropped
+    oldest = declare(longlong, visibility="readonly")  # the first start that is kept
+    last: State  # of the last event, which came in the quantum at `last_quantum`
+    last_quantum: longlong
+
+    @cfunc
+    def enrol(self, key: Any, state: State) -> State:
+        if self.keep:
+            heapq.heappush(self.starts, key)
+        self.members[key] = state
+        return state
+
+    @cfunc
+    def drop_old(self) -> cython.int:
+        if self.keep and self.now != NEVER:
+            self.oldest, self.last = self.calendar.back(self.now, self.keep - 1), None
+            while self.starts and self.starts[0] < self.oldest:
+                del self.members[heapq.heappop(self.starts)]
+        return 0
+
+    @cfunc
+    def add(self, event: Event, w: double) -> cython.int:
+        quantum = floored(event.t, self.quantum)
+        later: cython.bint = quantum > self.now
+        self.now = max(self.now, event.t)
+        if later:
+            self.drop_old()
+        if self.last is None or quantum != self.last_quantum:
+            start = self.calendar.start(quantum) if self.zoned else quantum
+            if start < self.oldest:
+                self.n_late += 1
+                return 0
+            self.last, self.last_quantum = self.member(start), quantum
+        return self.last.add(event, w)
+
+    @ccall
+    def add_batch(self, batch: Batch) -> cython.int:
+        if batch.size == 0:
+            return 0
+        codes, starts = self.calendar.codes(batch.t)
+        if self.keep:
+            own = np.array(starts)[codes]
+            newest, which = np.unique(np.maximum.accumulate(own), return_inverse=True)
+            oldest = np.array([self.calendar.back(t, self.keep - 1) for t in newest.tolist()])
+            self.n_late += int((own < np.maximum(oldest[which], self.oldest)).sum())
+            self.now = max(self.now, batch.t.max())
+            self.drop_old()
+            kept = np.flatnonzero(own >= self.oldest)
+            batch, codes = batch[kept], codes[kept]
+        return self.distribute(batch, codes, starts, self.levels)
+
+    @ccall
+    def advance(self, t: longlong) -> cython.int:
+        Keyed.advance(self, t)
+        return self.drop_old()
+
+    @ccall
+    def blank(self) -> State:
+        return intervals_state(self.prototype, self.calendar, self.keep)
+
+    @ccall
+    def copy(self) -> State:
+        twin = cast(Intervals, Keyed.copy(self))
+        twin.oldest = self.oldest
+        return twin
+
+    @cfunc
+    def join(self, other: Scoped) -> cython.int:
+        Keyed.join(self, other)
+        return self.drop_old()
+
+    def refill(self, contents: Any) -> None:
+        Keyed.refill(self, contents)
+        count = len(self.members)
+        self.drop_old()
+        require(len(self.members) == count, "an interval is too old to be kept")
+
+    @cfunc
+    def saved_key(self, key: Any) -> Any:
+        sound = -(2**63) < whole(key) <= self.now and self.calendar.start(key) == key
+        require(sound, "an interval is not one of the calendar's")
+        return key

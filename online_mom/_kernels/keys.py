@@ -1,0 +1,267 @@
+"""Keys in their one plain form, and columns of keys as small integer codes."""
+
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import cython
+import numpy as np
+from cython import (
+    address,
+    cast,
+    ccall,
+    cclass,
+    cfunc,
+    exceptval,
+    final,
+    longlong,
+    nogil,
+    pointer,
+    sizeof,
+    struct,
+    uchar,
+    ulonglong,
+)
+from cython.cimports.libc.stdlib import calloc, free, realloc
+from cython.cimports.libc.string import memcmp, memcpy
+
+from online_mom.errors import InvalidObservation
+
+if not cython.compiled:
+    from .numbers import is_missing, refusal
+
+
+@ccall
+def plain_key(key: Any, depth: cython.int = 0) -> Any:
+    """The built-in value that a key stands for. Every missing key is None."""
+    if type(key) is str or type(key) is int or type(key) is bool:
+        return key
+    if isinstance(key, tuple):
+        if depth > 4:
+            raise InvalidObservation("a key has tuples nested more than 5 deep")
+        return tuple([plain_key(part, depth + 1) for part in key])
+    if isinstance(key, (np.datetime64, np.timedelta64)):
+        unit = np.datetime_data(key.dtype)[0]
+        coarse = key.astype(f"{key.dtype.kind}8[us]") if unit in ("ns", "ps", "fs", "as") else key
+        if np.isnat(key) or (coarse == key and not isinstance(coarse.item(), int)):
+            return coarse.item()
+    elif isinstance(key, np.generic) and type(key.item()) is not type(key):
+        return plain_key(key.item(), depth)
+    elif is_missing(key):
+        return None
+    elif isinstance(key, float):
+        return float(key) if key == key else None
+    elif isinstance(key, Decimal):
+        return None if key.is_nan() else key
+    elif isinstance(key, str):
+        return str.__str__(key)
+    elif isinstance(key, int):
+        return int(key)
+    elif type(key) in (date, datetime, time, timedelta, bytes):
+        return key
+    elif hasattr(key, "to_numpy") and isinstance(key, (datetime, timedelta)):  # pandas'
+        if getattr(key, "tzinfo", None) is None:
+            return plain_key(key.to_numpy(), depth)
+        if not key.nanosecond:
+            return key.to_pydatetime()
+    elif hasattr(key, "as_py"):
+        return plain_key(key.as_py(), depth)
+    raise refusal(key, "", "is not a key: use text, numbers, dates (to the microsecond) or tuples")
+
+
+def codes_of_objects(keys: Iterable[Any]) -> tuple[Any, list[Any]]:
+    """A code for each key, and the distinct plain keys that the codes stand for."""
+    frozen = tuple(keys)
+    codes: longlong[::1] = np.empty(len(frozen), np.int64)
+    known: dict = {}
+    i: cython.Py_ssize_t
+    for i in range(len(frozen)):
+        key = frozen[i]
+        if type(key) is not str and type(key) is not int:
+            try:
+                key = plain_key(key)
+            except InvalidObservation as error:
+                raise InvalidObservation(f"at position {i}, {error}") from None
+        code = known.get(key)
+        if code is None:
+            code = known[key] = len(known)
+        codes[i] = code
+    return np.asarray(codes), list(known)
+
+
+# `word` is an integer, a string of up to 8 bytes, or the hash of a longer one. Code 0 is vacant.
+Slot = struct(word=ulonglong, length=cython.uint, code=cython.uint)
+Label = struct(word=ulonglong, length=cython.uint, text=pointer[cython.const[uchar]])
+
+
+@cfunc
+@nogil
+@exceptval(check=False)
+def mixed(word: ulonglong) -> ulonglong:
+    word *= cast(ulonglong, 0x9E3779B97F4A7C15)
+    return (word ^ (word >> 32)) * cast(ulonglong, 0xD6E8FEB86659FD93)
+
+
+@final
+@cclass
+class Coder:
+    """A hash table from integers, or from Arrow's strings, to codes in order of appearance."""
+
+    slots: pointer[Slot]
+    labels: pointer[Label]
+    count: cython.uint
+    bits: cython.int
+    salt: ulonglong  # so that no fixed set of keys can collide
+    buffers: list  # that the labels point into
+
+    def __cinit__(self) -> None:
+        self.bits, self.buffers, self.salt = 7, [], hash("salt") & 0xFFFFFFFFFFFFFFF
+        self.grow()
+
+    def __dealloc__(self) -> None:
+        free(self.slots)
+        free(self.labels)
+
+    @cfunc
+    @nogil
+    @exceptval(-1)
+    def grow(self) -> cython.int:
+        size = cast(cython.size_t, 1) << (self.bits + 2)
+        labels = cast(pointer[Label], realloc(self.labels, (size // 2 + 1) * sizeof(Label)))
+        self.labels = labels if labels else self.labels
+        slots = cast(pointer[Slot], calloc(size, sizeof(Slot)))
+        if not slots or not labels or self.bits > 28:
+            free(slots)
+            with cython.gil:
+                raise MemoryError
+        free(self.slots)
+        self.slots, self.bits = slots, self.bits + 2
+        i: cython.uint
+        for i in range(self.count):
+            at = mixed(labels[i].word ^ self.salt) >> (64 - self.bits)
+            while slots[at].code:
+                at = (at + 1) & (size - 1)
+            slots[at] = Slot(labels[i].word, labels[i].length, i + 1)
+        return 0
+
+    @cfunc
+    @nogil
+    @cython.inline
+    @exceptval(-1)
+    def find(
+        self, word: ulonglong, length: cython.uint, text: pointer[cython.const[uchar]]
+    ) -> longlong:
+        mask = (cast(cython.size_t, 1) << self.bits) - 1
+        at = mixed(word ^ self.salt) >> (64 - self.bits)
+        while self.slots[at].code:
+            slot = self.slots[at]
+            same: cython.bint = slot.word == word and slot.length == length
+            if same and (length <= 8 or memcmp(self.labels[slot.code - 1].text, text, length) == 0):
+                return slot.code - 1
+            at = (at + 1) & mask
+        self.labels[self.count] = Label(word, length, text)
+        self.count += 1
+        self.slots[at] = Slot(word, length, self.count)
+        # A small table is kept nearly empty: a collision is a mispredicted branch.
+        if self.count > mask >> (5 if self.bits < 15 else 1):
+            self.grow()
+        return self.count - 1
+
+    @cfunc
+    @nogil
+    @cython.inline
+    @exceptval(-1)
+    def find_text(
+        self, text: pointer[cython.const[uchar]], length: cython.uint, room: longlong
+    ) -> longlong:
+        """`room` is how many bytes may be read from `text`."""
+        word: ulonglong = 0
+        part: ulonglong = 0
+        i: cython.uint
+        if length > 8:
+            for i in range((length - 1) // 8):
+                memcpy(address(part), text + 8 * i, 8)
+                word = mixed(word ^ part ^ self.salt)
+            memcpy(address(part), text + length - 8, 8)
+            word ^= part
+        elif room >= 8 and length:
+            memcpy(address(part), text, 8)
+            word = part & (~cast(ulonglong, 0) >> (64 - 8 * length))
+        else:
+            for i in range(length):
+                word |= cast(ulonglong, text[i]) << (8 * i)
+        return self.find(word, length, text)
+
+    def code_integers(self, keys: cython.const[longlong][:], out: longlong[::1]) -> None:
+        i: cython.Py_ssize_t
+        with nogil:
+            for i in range(min(keys.shape[0], out.shape[0])):
+                out[i] = self.find(keys[i], 0, cython.NULL)
+
+    def code_strings(
+        self, offsets: cython.const[longlong][::1], data: Any, out: longlong[::1]
+    ) -> None:
+        """Arrow's layout of offsets into one buffer."""
+        size: longlong = len(data)
+        text = self.hold(data)
+        i: cython.Py_ssize_t
+        with nogil:
+            for i in range(min(offsets.shape[0] - 1, out.shape[0])):
+                start, end = offsets[i], offsets[i + 1]
+                if not 0 <= start <= end <= size:
+                    start = end = 0
+                out[i] = self.find_text(text + start, end - start, size - start)
+
+    def code_views(self, views: Any, buffers: list[Any], out: longlong[::1]) -> None:
+        """Arrow's layout of 16-byte views, with strings over 12 bytes in other buffers."""
+        count: cython.Py_ssize_t = min(len(views) // 16, len(out))
+        base = self.hold(views)
+        starts: ulonglong[::1] = np.array(
+            [0, *[cast(cython.size_t, self.hold(b)) for b in buffers]], np.uint64
+        )
+        sizes: ulonglong[::1] = np.array([0, *[len(b) for b in buffers]], np.uint64)
+        view = cython.declare(cython.uint[4])  # length, prefix, buffer, offset
+        i: cython.Py_ssize_t
+        with nogil:
+            for i in range(count):
+                memcpy(view, base + 16 * i, 16)
+                which = cast(cython.Py_ssize_t, view[2]) + 1
+                if view[0] <= 12:
+                    out[i] = self.find_text(base + 16 * i + 4, view[0], 12)
+                elif which < sizes.shape[0] and cast(ulonglong, view[3]) + view[0] <= sizes[which]:
+                    text = cast(pointer[cython.const[uchar]], starts[which]) + view[3]
+                    out[i] = self.find_text(text, view[0], view[0])
+                else:  # the view under a null may hold anything
+                    out[i] = self.find_text(base, 0, 0)
+
+    @cfunc
+    def hold(self, data: Any) -> pointer[cython.const[uchar]]:
+        view: cython.const[uchar][::1] = np.frombuffer(data if len(data) else b"\0", np.uint8)
+        self.buffers.append(view)
+        return address(view[0])
+
+    def integers(self) -> list[int]:
+        return [cast(longlong, self.labels[i].word) for i in range(self.count)]
+
+    def strings(self) -> list[str]:
+        return [
+            cast(cython.p_char, self.labels[i].text)[: self.labels[i].length].decode(
+                "utf-8", "replace"
+            )
+            for i in range(self.count)
+        ]
+
+
+def codes_of_integers(keys: Any) -> tuple[Any, Any]:
+    """As `codes_of_objects`, for int64. Keys that are close together need no hashing."""
+    if len(keys):
+        low, high = int(keys.min()), int(keys.max())
+        room = 2 * len(keys) + 64
+        if low >= 0 and high < min(room, 2 * (high - low) + 4096):
+            return keys, range(high + 1)
+        if high - low < room:
+            return keys - low, range(low, high + 1)
+    coder, codes = Coder(), np.empty(len(keys), np.int64)
+    coder.code_integers(keys, codes)
+    return codes, coder.integers()

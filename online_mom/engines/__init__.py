@@ -1,0 +1,1 @@
+"""`aggregate`: a frame, wherever it lives, reduced to one state."""

@@ -1,0 +1,71 @@
+"""Feeding a template from the named columns of a frame in memory."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from online_mom._kernels import Multivariate
+from online_mom.accumulators.inputs import raw_columns
+from online_mom.contract import Contract
+from online_mom.errors import Error, InvalidObservation
+from online_mom.scopes.base import Enclosing
+from online_mom.scopes.keyed import Grouped
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An empty state, and the columns that feed it."""
+
+    empty: Any
+    x: Any
+    y: Any
+    by: tuple[Any, ...]  # for each `Grouped`, a name or a list of names
+    t: Any
+    w: Any
+
+    @classmethod
+    def of(cls, template: Any, x: Any, y: Any, by: Any, t: Any, w: Any) -> "Recipe":
+        if not isinstance(template, Contract) or template.n or template.n_missing:
+            raise Error("the template must be an empty accumulator, estimator or scope")
+        by = list(by) if isinstance(by, tuple) else by
+        n_keys = getattr(template, "_n_keys", 0)
+        empty: Any = Grouped(template) if by is not None and not n_keys else template.clone()
+        levels = () if by is None else tuple(by) if n_keys > 1 and isinstance(by, list) else (by,)
+        if len(levels) != getattr(empty, "_n_keys", 0):
+            raise Error(f"the template has {n_keys} levels of groups: give by= a column for each")
+        if (y is None) != (empty._arity == 1):
+            raise Error("this template needs y=" if y is None else "this template takes no y=")
+        if t is not None and not getattr(empty, "_timing", 0):
+            raise Error("this template does not go by time, so it takes no t=")
+        leaf = empty._leaf if isinstance(empty, Enclosing) else empty
+        if isinstance(leaf, Multivariate) and not getattr(leaf, "_x_is_a_number", False):
+            x = list(x) if isinstance(x, list | tuple) else [x]
+        elif isinstance(x, list | tuple):
+            raise Error(f"{type(leaf).__name__} takes one column as x=, not {x!r}")
+        return cls(empty, x, y, levels, t, w)
+
+    @property
+    def columns(self) -> list[Any]:
+        """The names of all the columns that are read."""
+        given = [self.x, self.y, *self.by, self.t, self.w]
+        flat = [name for each in given for name in (each if isinstance(each, list) else [each])]
+        return [name for name in dict.fromkeys(flat) if name is not None]
+
+    def feed(self, stream: Any, frame: Any) -> Any:
+        """Add a frame to a clone of `empty`, and return that."""
+        columns = raw_columns(frame)
+        for name in self.columns:
+            if name not in columns:
+                raise InvalidObservation(f"there is no column {name!r}: there are {list(columns)}")
+        arguments = [
+            {name: columns[name] for name in each} if isinstance(each, list) else columns[each]
+            for each in (*self.by, self.x, self.y)
+            if each is not None
+        ]
+        named = {
+            key: columns[name] for key, name in (("t", self.t), ("w", self.w)) if name is not None
+        }
+        stream.update_many(*arguments, **named)
+        return stream
+
+    def reduce(self, frame: Any) -> Any:
+        return self.feed(self.empty.clone(), frame)

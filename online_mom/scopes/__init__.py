@@ -1,0 +1,1 @@
+"""Many states of any accumulator or estimator, by time or by key."""

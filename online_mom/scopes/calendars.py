@@ -1,0 +1,97 @@
+"""Where intervals start: at multiples of a period on the local clock, through its changes."""
+
+import math
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from online_mom._kernels import codes_of_integers
+from online_mom.errors import Error
+from online_mom.scopes.times import SECOND
+
+_HOUR = 3600 * SECOND
+_EPOCH = datetime(1970, 1, 1)
+
+
+def zone_name(tz: Any) -> str | None:
+    if tz is None or isinstance(tz, str):
+        return tz
+    name = (
+        "UTC"
+        if tz is UTC or tz == timezone(timedelta(0))
+        else getattr(tz, "key", None) or getattr(tz, "zone", None)
+    )
+    if not isinstance(name, str):
+        raise Error(f"tz must be a ZoneInfo, or a name such as 'Europe/Paris', not {tz!r}")
+    return name
+
+
+class Calendar:
+    """All times are nanoseconds since 1970 in UTC."""
+
+    def __init__(self, period: int, tz: str | None) -> None:
+        if tz is not None and period % SECOND:
+            raise Error("with tz, the period must be a whole number of seconds")
+        self.period = period
+        try:
+            self.zone: tzinfo | None = None if tz is None else ZoneInfo(tz)
+        except (KeyError, ValueError, OSError):
+            raise Error(f"there is no time zone {tz!r}") from None
+        # No interval starts inside a quantum: clocks change by, and on, quarter hours.
+        self.quantum = period if tz is None else math.gcd(period, _HOUR // 4)
+        self.start = lru_cache(4096)(self._start)
+
+    def _offset(self, t: int) -> int:
+        return _offset_of(datetime.fromtimestamp(t // SECOND, self.zone))
+
+    def _start(self, t: int) -> int:
+        t -= t % self.quantum
+        if self.zone is None:
+            return t
+        offset = self._offset(t)
+        wall = (t + offset) // self.period * self.period
+        if self.period <= _HOUR and self._offset(wall - offset) == offset:
+            start = wall - offset  # so a repeated hour makes intervals of its own
+        else:
+            local = (_EPOCH + timedelta(seconds=wall // SECOND)).replace(tzinfo=self.zone)
+            start = wall - _offset_of(local)
+            # If the clock jumped over that time, the interval starts at the jump.
+            while self._wall(start - self.quantum) >= wall:
+                start -= self.quantum
+        return start - start % self.quantum
+
+    def _wall(self, t: int) -> int:
+        return t + self._offset(t)
+
+    def after(self, start: int) -> int:
+        """The start of the next interval."""
+        if self.zone is None:
+            return start + self.period
+        t, step = start + max(self.quantum, self.period - 2 * _HOUR), min(self.period, _HOUR // 4)
+        while self.start(t) <= start:
+            t += step
+        return self.start(t)
+
+    def back(self, t: int, count: int) -> int:
+        """The start of the interval `count` before the one that holds `t`."""
+        start = self.start(t) - count * self.period
+        if start < -5 * 10**18:  # before any time that an event can have
+            return -5 * 10**18
+        return self.start(start + self.period // 2) if self.zone else start
+
+    def codes(self, times: np.ndarray) -> tuple[np.ndarray, list[int]]:
+        """A code for each time, and the distinct starts that the codes stand for."""
+        codes, quanta = codes_of_integers(times // self.quantum)
+        if self.zone is None:
+            return codes, (np.asarray(quanta, np.int64) * self.quantum).tolist()
+        starts, which = np.unique(
+            [self.start(q * self.quantum) for q in quanta], return_inverse=True
+        )
+        return which[codes], starts.tolist()
+
+
+def _offset_of(moment: datetime) -> int:
+    return (moment.utcoffset() or timedelta(0)) // timedelta(seconds=1) * SECOND

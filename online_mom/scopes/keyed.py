@@ -1,0 +1,235 @@
+"""`Grouped` and `Tumbling`: a state for each key, or for each interval of time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import tzinfo
+from typing import Any, Self
+
+from online_mom._kernels import (
+    NEEDS_TIME,
+    Keyed,
+    State,
+    groups_state,
+    intervals_state,
+    parse_time,
+    plain_key,
+)
+from online_mom.contract import Contract, merge, whole_number
+from online_mom.scopes.base import Enclosing
+from online_mom.scopes.calendars import Calendar, zone_name
+from online_mom.scopes.tables import as_frame, tabulate
+from online_mom.scopes.times import (
+    FOREVER,
+    Span,
+    as_given,
+    largest_jump,
+    period_in_nanoseconds,
+    seconds_in,
+)
+
+MAX_EMPTY_ROWS = 1_000_000
+
+
+class Collection(Enclosing):
+    """Reads like a dict whose values are copies: changing one does not change the collection."""
+
+    _state: Keyed
+
+    def _members(self, state: Any, kind: int) -> tuple[list[Any], list[State]]:
+        """The keys, as users know them, in order, and their states."""
+        raise NotImplementedError
+
+    def _rows(self, state: Any, kind: int) -> tuple[list[Any], list[Any]]:
+        """As `_members`, for a table. In place of a state may stand a remark."""
+        return self._members(state, kind)
+
+    def _plain(self) -> Contract:
+        if isinstance(self.template, Enclosing):
+            return merge([self.template._plain(), *(part._plain() for part in self.values())])
+        return self.total()
+
+    def _readings(self) -> dict[Any, Any]:
+        return {"len": len(self)} | super()._readings()
+
+    def __len__(self) -> int:
+        return len(self._state.members)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.keys())
+
+    def keys(self) -> list[Any]:
+        """The keys that have had events, in order."""
+        with self._state as state:
+            return self._members(state, state.kind)[0]
+
+    def values(self) -> list[Any]:
+        """A plain copy of the template for each key."""
+        return [value for _, value in self.items()]
+
+    def items(self) -> list[tuple[Any, Any]]:
+        """Each key with a plain copy of the template that holds its events."""
+        with self._state as state:
+            keys, states = self._members(state, state.kind)
+            return [
+                (key, self._handed_out(own.copy())) for key, own in zip(keys, states, strict=True)
+            ]
+
+    def total(self) -> Any:
+        """A plain copy of the template that holds every event."""
+        with self._state as state:
+            return self._handed_out(state.snapshot())
+
+    def to_frame(self, backend: Any = "pandas", names: Sequence[str] | None = None) -> Any:
+        """A row for each key: `key`, `n`, `n_missing`, each parameter and its `_se`, and `status`.
+
+        `backend` is "pandas", "polars" or "pyarrow". Tuples and nested scopes make several key
+        columns, which `names` can rename.
+        """
+        with self._state as state:
+            return as_frame(tabulate(self, state), backend, names)
+
+
+class Grouped(Collection):
+    """A state for each key: text, a number, a date or a tuple of those. Missing keys are None.
+
+    >>> q = om.Grouped(om.Moments())
+    >>> q.update("sales", 100)
+    >>> q.update_many(["help", "sales", "help"], [30, 200, 50])
+    >>> q["sales"].mean, q.total().mean, q.keys()
+    (150.0, 95.0, ['help', 'sales'])
+    """
+
+    def __init__(self, template: Any) -> None:
+        self._hold(groups_state(self._adopt(template)), keys=1)
+
+    def _members(self, state: Any, kind: int) -> tuple[list[Any], list[State]]:
+        try:
+            keys = sorted(state.members)
+        except TypeError:
+            keys = sorted(state.members, key=_rank)
+        return keys, [*map(state.members.__getitem__, keys)]
+
+    def __contains__(self, key: Any) -> bool:
+        return plain_key(key) in self._state.members
+
+    def __getitem__(self, key: Any) -> Any:
+        with self._state as state:
+            return self._handed_out(state.members[plain_key(key)].copy())
+
+    def __delitem__(self, key: Any) -> None:
+        self.pop(key)
+
+    def pop(self, key: Any) -> Any:
+        """Drop a group, and return it."""
+        with self._state as state:
+            return self._handed_out(state.members.pop(plain_key(key)))
+
+    def rollup(self, by: int | Sequence[int] | Callable[[Any], Any]) -> Self:
+        """Coarser groups: by some positions of tuple keys, or by a function of the key.
+
+        >>> q = om.Grouped(om.Moments())
+        >>> q.update_many([("sales", "am"), ("sales", "pm"), ("help", "pm")], [1, 3, 8])
+        >>> q.rollup(0)["sales"].mean
+        2.0
+        """
+
+        def coarser(key: Any) -> Any:
+            if callable(by):
+                return by(key)
+            if not isinstance(key, tuple) and key is not None:
+                raise TypeError(f"the key {key!r} is not a tuple: roll up by a function")
+            if isinstance(by, Sequence):
+                return key and tuple(key[i] for i in by)
+            return key and key[by]
+
+        with self._state as state:
+            result = state.handed_out(state.blank())
+            result.n_untimed = state.n_untimed
+            for key, own in list(state.members.items()):
+                result.pool(plain_key(coarser(key)), own)
+        return self._around(result)
+
+
+def _rank(key: Any) -> tuple[Any, ...]:
+    """An order for keys of any types together, with None last."""
+    if isinstance(key, tuple):
+        return False, "tuple", tuple(map(_rank, key))
+    if isinstance(key, int | float):
+        return False, "number", key
+    return key is None, f"{type(key)}{getattr(key, 'tzinfo', None) is None}", key
+
+
+class Tumbling(Collection):
+    """A state for each interval of `period`, by event time. Its key is the interval's start.
+
+    Intervals are counted from midnight at the start of 1970, on the clock of `tz` if one is given.
+    With `keep`, only that many of the latest intervals stay.
+
+    >>> b = om.Tumbling(om.Moments(), period=1800)
+    >>> b.update_many([10, 20, 60], t=[5, 4000, 1000])
+    >>> b[0].mean, b.to_frame()["n"].tolist()
+    (35.0, [2, 0, 1])
+    """
+
+    def __init__(
+        self, template: Any, period: Span, keep: int | None = None, tz: str | tzinfo | None = None
+    ) -> None:
+        prototype = self._adopt(template)
+        self.period, self.tz = period, zone_name(tz)
+        self.keep = None if keep is None else whole_number("keep", keep, 1, 10**9)
+        span = period_in_nanoseconds(period)
+        self._hold(
+            intervals_state(prototype, Calendar(span, self.tz), self.keep or 0),
+            timing=NEEDS_TIME,
+            max_jump=largest_jump(100 * span * self.keep) if self.keep else FOREVER,
+            zoned=tz is not None,
+        )
+
+    def _description(self) -> dict[str, Any]:
+        return super()._description() | {"period": seconds_in("period", self.period)}
+
+    def _shown(self, starts: list[int], kind: int) -> list[Any]:
+        return [as_given(start, kind, self._state.calendar.zone) for start in starts]
+
+    def _members(self, state: Any, kind: int) -> tuple[list[Any], list[State]]:
+        starts = sorted(state.members)
+        return self._shown(starts, kind), [state.members[start] for start in starts]
+
+    def _rows(self, state: Any, kind: int) -> tuple[list[Any], list[Any]]:
+        """With the empty intervals, up to the present. The longest gaps may be one row each."""
+        calendar, filled = state.calendar, sorted(state.members)
+        if not filled:
+            return [], []
+        edges = sorted({*filled, calendar.start(state.now)})
+        gaps = sorted((b - a) // calendar.period for a, b in zip(edges, edges[1:], strict=False))
+        budget, longest = MAX_EMPTY_ROWS, 1
+        for gap in gaps:
+            budget -= gap - 1
+            longest = gap if budget >= 0 and gap <= MAX_EMPTY_ROWS // 10 else min(longest, gap - 1)
+        starts, states = [], []
+        for start, end in zip(edges, [*edges[1:], edges[-1] + 1], strict=True):
+            count = (end - start) // calendar.period
+            while start < end:
+                starts.append(start)
+                states.append(state.members.get(start, state.prototype))
+                start = calendar.after(start)
+                if count > max(longest, 2):
+                    starts.append(start)
+                    states.append(f"{count - 1:,} empty intervals from here on are not listed")
+                    break
+        return self._shown(starts, kind), states
+
+    def _start(self, t: Any) -> int:
+        nanoseconds, _, kind = parse_time(t)
+        self._kind_with(kind)
+        return self._state.calendar.start(nanoseconds)
+
+    def __contains__(self, t: Any) -> bool:
+        return self._start(t) in self._state.members
+
+    def __getitem__(self, t: Any) -> Any:
+        """The interval that holds `t`, which may be empty. One that `keep` has dropped is gone."""
+        with self._state as state:
+            start = self._start(t)
+            if start < state.oldest:
+                raise KeyError(f"the interval of {t!r} is older than the {self.keep} that are kept")
+            return self._handed_out(state.members.get(start, state.prototype).copy())

@@ -1,0 +1,133 @@
+"""Users' columns of keys as codes, with the distinct plain keys that they stand for."""
+
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from online_mom._kernels import Coder, codes_of_integers, codes_of_objects, in_threads
+from online_mom.accumulators.inputs import check_length, raw_columns
+from online_mom.errors import InvalidObservation
+
+Coded = tuple[np.ndarray, Sequence[Any]]
+
+
+def key_column(keys: Any) -> Coded:
+    """One column, or several in a frame, a dict or a tuple of arrays, which make tuple keys."""
+    if isinstance(keys, tuple) and keys and all(_is_column(column) for column in keys):
+        return _combined(list(keys))
+    if isinstance(keys, Mapping) or hasattr(keys, "columns") or getattr(keys, "ndim", 1) == 2:
+        return _combined(list(raw_columns(keys).values()))
+    if (
+        isinstance(keys, str | bytes)
+        or not hasattr(keys, "__iter__")
+        or getattr(keys, "ndim", 1) != 1
+    ):
+        raise InvalidObservation(f"expected a column of keys, not {keys!r:.60}")
+    if isinstance(keys, np.ma.MaskedArray) or not hasattr(keys, "__array__"):
+        return codes_of_objects(keys)
+    dtype = getattr(keys, "dtype", None)
+    if isinstance(dtype, np.dtype):
+        return _of_array(np.asarray(keys))
+    if hasattr(keys, "cat") and hasattr(keys.cat, "codes"):  # pandas' categories; -1 is missing
+        return _relabelled(np.asarray(keys.cat.codes) + np.int64(1), [None, *keys.cat.categories])
+    return _of_arrow(keys) if find_spec("pyarrow") else codes_of_objects(keys.to_list())
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, list) or (hasattr(value, "__array__") and hasattr(value, "__len__"))
+
+
+def _relabelled(codes: np.ndarray, labels: Any) -> Coded:
+    """With the labels made plain, which may make two of them one."""
+    which, distinct = codes_of_objects(labels)
+    return (codes if len(distinct) == len(which) else which[codes]), distinct
+
+
+def _of_array(array: np.ndarray) -> Coded:
+    kind = array.dtype.kind
+    if kind == "i" or (kind == "u" and array.itemsize < 8):
+        return codes_of_integers(array.astype(np.int64, copy=False))
+    if kind in "ufmM" and array.itemsize <= 8 and array.dtype.isnative:
+        array = array.astype(float, copy=False) if kind == "f" else array
+        codes, bits = codes_of_integers(array.view(np.int64))
+        return _relabelled(codes, np.array(bits, np.int64).view(array.dtype))
+    if kind == "b":
+        return array.astype(np.int64), [False, True]
+    return codes_of_objects(array.tolist())
+
+
+def _of_arrow(keys: Any) -> Coded:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    column = (
+        keys
+        if isinstance(keys, pa.Array)
+        or (hasattr(keys, "__arrow_c_stream__") and not hasattr(keys, "iloc"))
+        else pa.array(keys)
+    )
+    column = pa.chunked_array([column] if isinstance(column, pa.Array) else column)
+    if pa.types.is_integer(column.type) and not column.null_count:
+        return _of_array(column.to_numpy())
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        codes, labels = _of_strings(column)
+    elif pa.types.is_nested(column.type):
+        return codes_of_objects(column.to_pylist())
+    else:
+        encoded = pc.dictionary_encode(column).unify_dictionaries().combine_chunks()
+        codes = encoded.indices.fill_null(0).to_numpy().astype(np.int64)
+        labels = encoded.dictionary.to_pylist()
+    if column.null_count:
+        codes[column.is_null().to_numpy()] = len(labels)
+        labels = [*labels, None]
+    return _relabelled(codes, labels)
+
+
+def _of_strings(column: Any) -> Coded:
+    """Each half is coded by its own thread, and the second then takes the codes of the first."""
+    codes = np.empty(len(column), np.int64)
+    middle = len(column) // 2 if len(column) > 1 << 17 else len(column)
+    halves = [(column[:middle], codes[:middle]), (column[middle:], codes[middle:])]
+    labels, *others = in_threads(
+        lambda half: _code_strings(*half), halves[: 1 + (middle < len(column))]
+    )
+    if others:
+        which, distinct = codes_of_objects(labels + others[0])
+        if len(set(labels)) < len(labels):  # invalid UTF-8, decoded alike
+            codes[:middle] = which[codes[:middle]]
+        which[len(labels) :].take(codes[middle:], out=codes[middle:], mode="clip")
+        labels = distinct
+    return codes, labels
+
+
+def _code_strings(column: Any, out: np.ndarray) -> list[str]:
+    coder = Coder()
+    for chunk in column.chunks:
+        size, start = len(chunk), chunk.offset
+        if size:
+            _, heads, *data = (buffer or b"" for buffer in chunk.buffers())
+            if str(chunk.type) == "string_view":
+                coder.code_views(memoryview(heads)[16 * start : 16 * (start + size)], data, out)
+            else:
+                offsets = np.frombuffer(
+                    heads, np.int32 if chunk.type == "string" else np.int64, start + size + 1
+                )
+                coder.code_strings(offsets[start:].astype(np.int64, copy=False), data[0], out)
+        out = out[size:]
+    return coder.strings()
+
+
+def _combined(columns: list[Any]) -> Coded:
+    if not columns:
+        raise InvalidObservation("there are no columns of keys")
+    codes, first = key_column(columns[0])
+    labels = [(label,) for label in first]
+    for column in columns[1:]:
+        own, own_labels = key_column(column)
+        check_length(len(codes), own, "keys")
+        count = max(1, len(own_labels))
+        codes, pairs = codes_of_integers(codes * count + own)
+        labels = [(*labels[pair // count], own_labels[pair % count]) for pair in pairs]
+    return codes, labels

@@ -1,0 +1,180 @@
+"""`Rolling` and `Decayed`: one state of the recent past."""
+
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from river import base
+
+from online_mom._kernels import (
+    IGNORES_TIME,
+    NEEDS_TIME,
+    TAKES_TIME,
+    Moving,
+    decay_state,
+    window_state,
+)
+from online_mom.contract import Contract, whole_number
+from online_mom.errors import Error
+from online_mom.scopes.base import Enclosing
+from online_mom.scopes.times import (
+    FOREVER,
+    SECOND,
+    Span,
+    largest_jump,
+    period_in_nanoseconds,
+    seconds_in,
+)
+from online_mom.scopes.tracing import tracer
+
+MAX_SIZE = 10**9
+
+
+class Recent(Moving, Enclosing):
+    _as_regressor: ClassVar[type]
+
+    def __new__(cls, template: Any = None, *settings: Any, **named: Any) -> Self:
+        regressor = isinstance(template, base.Regressor) and vars(cls).get("_as_regressor")
+        return super().__new__(regressor or cls)
+
+    def _plain(self) -> Contract:
+        return self.get()._plain()
+
+    def trace(self, *columns: Any, t: Any = None, **named: Any) -> np.ndarray:
+        """`update_many` that returns a reading after each event, or NaN where there is none.
+
+        The last argument names a parameter or a statistic, or is a function of what `get` returns.
+        """
+        reading: str | Callable[[Any], float]
+        if "reading" in named:
+            reading = named.pop("reading")
+        else:
+            columns, reading = columns[:-1], columns[-1]
+        batch, kind = self._checked_batch(columns, named, t)
+        with self._state as state:
+            trace = tracer(self, batch, reading)
+            timed = self._admit(batch, kind)
+            if timed is batch:
+                return trace(batch)
+            # An event without a time is skipped, and so repeats the reading before it.
+            before = self.template._around(state.snapshot())._read(reading)
+            return np.append(before, trace(timed))[np.cumsum(batch.t != np.iinfo(np.int64).min)]
+
+
+class Rolling(Recent):
+    """The last `size` events, or the events whose times lie in (now - period, now].
+
+    A window is built by merging, so what has left it leaves no trace. Over a regressor it is a
+    river regressor.
+
+    >>> w = om.Rolling(om.Moments(), size=3)
+    >>> for x in [3, 1e12, 5, 1, 2, 6]:
+    ...     w.update(x)
+    >>> w.get().sample_var
+    7.0
+    >>> w.trace([1, 1, 1], "max")
+    array([6., 6., 1.])
+    """
+
+    def __init__(self, template: Any, size: int | None = None, period: Span | None = None) -> None:
+        prototype = self._adopt(template)
+        if (size is None) == (period is None):
+            raise Error("give a window either size, in events, or period, in time")
+        within = list(self._nesting())[1:]
+        if any(isinstance(scope, Rolling) and scope.size for scope in within):
+            raise Error(
+                "a window is built by merging, and windows counted in events cannot be merged"
+            )
+        self.size = None if size is None else whole_number("size", size, 1, MAX_SIZE)
+        self.period = period
+        span = 0 if period is None else period_in_nanoseconds(period)
+        timed = span or any(isinstance(scope, Decayed) for scope in within)
+        self._hold(
+            window_state(prototype, self.size or 0, span),
+            timing=NEEDS_TIME if timed else IGNORES_TIME,
+            max_jump=largest_jump(100 * span) if span else FOREVER,
+        )
+
+    def _description(self) -> dict[str, Any]:
+        period = None if self.period is None else seconds_in("period", self.period)
+        return super()._description() | {"period": period}
+
+
+class Decayed(Recent):
+    """Every event, with its weight halved each `half_life` events, or seconds where `t=` is given.
+
+    Over a regressor it is a river regressor.
+
+    >>> d = om.Decayed(om.Moments(), half_life=1)
+    >>> d.update_many([2, None, 12], t=[0, 1, 2])
+    >>> d.get().mean
+    10.0
+    """
+
+    def __init__(self, template: Any, half_life: Span) -> None:
+        prototype = self._adopt(template)
+        self.half_life = half_life
+        length = seconds_in("half_life", half_life)
+        self._hold(
+            decay_state(prototype, length),
+            timing=NEEDS_TIME if isinstance(half_life, timedelta | np.timedelta64) else TAKES_TIME,
+            max_jump=largest_jump(20_000 * length * SECOND),
+        )
+
+    def _description(self) -> dict[str, Any]:
+        return super()._description() | {"half_life": seconds_in("half_life", self.half_life)}
+
+
+class _Regressor(base.Regressor):
+    """river's names for a scope over a regressor."""
+
+    update: Callable[..., None]
+    update_many: Callable[..., None]
+    _predict_one: Callable[[Any], float]
+    get: Callable[[], Any]
+
+    def learn_one(self, x: Any, y: Any, w: Any = 1.0, t: Any = None) -> None:
+        if t is None:
+            self.update(x, y, w=w)
+        else:
+            self.update(x, y, w=w, t=t)
+
+    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
+        self.update_many(X, y, w=w, t=t)
+
+    def predict_one(self, x: Any) -> float:
+        return self._predict_one(x)
+
+    def predict_many(self, X: Any) -> Any:
+        return self.get().predict_many(X)
+
+
+def _unit_test_template() -> Any:
+    from online_mom.regression.linear import LinearRegression
+
+    return LinearRegression()
+
+
+class RollingRegressor(Rolling, _Regressor):
+    """What `Rolling` makes of a regressor."""
+
+    _saved_as = "Rolling"
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"template": _unit_test_template(), "size": 50}
+
+
+class DecayedRegressor(Decayed, _Regressor):
+    """What `Decayed` makes of a regressor."""
+
+    _saved_as = "Decayed"
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"template": _unit_test_template(), "half_life": 50}
+
+
+Rolling._as_regressor = RollingRegressor
+Decayed._as_regressor = DecayedRegressor

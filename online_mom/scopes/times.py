@@ -1,0 +1,71 @@
+"""Users' times and spans as nanoseconds, and back."""
+
+import math
+from datetime import UTC, datetime, timedelta, tzinfo
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from online_mom._kernels import KINDS, times_of_datetime64, times_of_objects, times_of_seconds
+from online_mom.accumulators.inputs import as_column
+from online_mom.errors import Error, InvalidObservation
+
+Span = float | timedelta | np.timedelta64
+NEVER = np.iinfo(np.int64).min
+SECOND = 10**9
+YEAR = 31_557_600 * SECOND
+FOREVER = 2**63 - 1
+
+
+def seconds_in(name: str, span: Any) -> float:
+    if isinstance(span, timedelta | np.timedelta64):
+        seconds = float(
+            span / (timedelta(seconds=1) if isinstance(span, timedelta) else np.timedelta64(1, "s"))
+        )
+    else:
+        seconds = float(span) if isinstance(span, Real) and not isinstance(span, bool) else math.nan
+    if not 1e-9 <= seconds < math.inf:
+        raise Error(f"{name} must be a positive number or a timedelta, not {span!r}")
+    return seconds
+
+
+def period_in_nanoseconds(period: Any) -> int:
+    seconds = seconds_in("period", period)
+    if seconds * SECOND > 100 * YEAR:
+        raise Error(f"period must be at most 100 years, not {period!r}")
+    return int(seconds) * SECOND + round(seconds % 1 * SECOND)
+
+
+def largest_jump(harmless: float) -> int:
+    """How far an event may lie ahead of the feed, if a jump of `harmless` erases nothing real."""
+    return int(min(max(10 * YEAR, harmless), FOREVER))
+
+
+def time_column(times: Any) -> tuple[np.ndarray, np.ndarray | None, int]:
+    """Nanoseconds (NEVER where missing), the fractions rounded away, and the kind of time."""
+    dtype = getattr(times, "dtype", None) or getattr(times, "type", None)
+    aware = any(getattr(dtype, name, None) for name in ("tz", "time_zone"))
+    if isinstance(times, np.ma.MaskedArray):
+        return times_of_objects(times)
+    if aware and hasattr(times, "values") and not hasattr(times, "chunks"):
+        times = times.values  # pandas would make an object of each
+    if hasattr(times, "__array__"):
+        array = np.asarray(times)
+        if array.ndim != 1:
+            raise InvalidObservation(f"expected a column of times, not {times!r:.60}")
+        if array.dtype.kind == "M":
+            return times_of_datetime64(array, aware)
+        if array.dtype.kind in "iuf":
+            return times_of_seconds(as_column(array.astype(float, copy=False)))
+    elif isinstance(times, str | bytes) or not hasattr(times, "__iter__"):
+        raise InvalidObservation(f"expected a column of times, not {times!r:.60}")
+    return times_of_objects(times)
+
+
+def as_given(t: int, kind: int, zone: tzinfo | None) -> float | datetime:
+    """A time in the form that the feed uses."""
+    if zone is None and KINDS[kind] not in ("naive", "aware"):
+        return t / SECOND
+    moment = datetime(1970, 1, 1) + timedelta(microseconds=t // 1000)
+    return moment if KINDS[kind] == "naive" else moment.replace(tzinfo=UTC).astimezone(zone or UTC)

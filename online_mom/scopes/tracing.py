@@ -1,0 +1,163 @@
+"""Choosing the quickest way to a reading after every event, and stitching its pieces together."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from online_mom._kernels import (
+    Batch,
+    Decay,
+    LeastSquares,
+    Window,
+    decay_quickly,
+    in_threads,
+    roll,
+    trace_coefficient,
+    trace_states,
+    trace_summaries,
+)
+from online_mom.accumulators.summaries import Summary
+from online_mom.errors import Error
+
+_CHUNK = 1 << 15  # rows whose tables stay in cache
+Trace = Callable[[Batch], np.ndarray]
+
+
+def tracer(scope: Any, batch: Batch, reading: Any) -> Trace:
+    """A function that adds the batch and returns the readings. Raises now if it could later."""
+    state, template = scope._state, scope.template
+
+    def read(snapshot: Any) -> float:
+        return scope._handed_out(snapshot)._read(reading)
+
+    if callable(reading):  # which may raise, so it runs on a copy
+
+        def trace_copy(batch: Batch) -> np.ndarray:
+            readings = trace_states(state.copy(), batch, read)
+            state.add_batch(batch)
+            return readings
+
+        return trace_copy
+    if isinstance(template, LeastSquares):
+        known = {"intercept", *(batch.names or ()), *state.names}
+        if reading not in known and not hasattr(type(template), str(reading)):
+            raise Error(f"the regression has no coefficient or statistic {reading!r}")
+        return lambda batch: trace_coefficient(state, batch, template.clone(), reading, read)
+    if not hasattr(template, "_read_all"):
+        template._read(reading)
+        return lambda batch: trace_states(state, batch, read)
+    read_all = partial(_read_all, template, reading)
+    read_all(Summary(trace_summaries(state.blank(), batch[:0])))
+    order = (
+        template._order_to_read(reading)
+        if hasattr(template, "_order_to_read")
+        else template._fit_order
+    )
+    if reading == "sample_var" and isinstance(state, Decay):
+        order = None  # it needs the squared weights too
+    return partial(_trace_numbers, state, read_all, order)
+
+
+def _read_all(template: Any, name: str, summary: Summary) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return template._read_all(summary, name)
+
+
+def _trace_numbers(state: Any, read: Any, order: int | None, batch: Batch) -> np.ndarray:
+    """`order` is the highest moment that the reading needs, or None if it needs more than moments."""
+    out = np.empty(batch.size)
+    done = 0
+    if order is not None and order <= 4 and batch.w is None and batch.size > 64:
+        quick = _roll if isinstance(state, Window) else _decay
+        done = quick(state, read, 2 if order <= 2 else 4, batch, out)
+    _trace_exactly(state, read, batch[done:], out[done:])
+    return out
+
+
+def _trace_exactly(state: Any, read: Any, batch: Batch, out: np.ndarray) -> None:
+    for start in range(0, batch.size, _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        out[rows] = read(Summary(trace_summaries(state, batch[rows])))
+
+
+class _Quick(Summary):
+    """The summary of a quick table, in which every weight is 1 or has decayed from 1."""
+
+    __slots__ = ()
+
+    def __init__(self, table: np.ndarray, n: Any) -> None:
+        self.weight, self.mean, *self.centrals = table
+        self.n = self.n_eff = n
+        self.order = len(table) - 1
+        self.min = self.max = self.n_missing = np.broadcast_to(np.nan, len(self.mean))
+
+    @property
+    def sample_var(self) -> Any:
+        return self.var * self.n / (self.n - 1)
+
+
+def _roll(window: Window, read: Any, order: int, batch: Batch, out: np.ndarray) -> int:
+    """Trace the whole batch if it is in order, and return how many rows that was."""
+    t = batch.t
+    if window.period and (t[0] < window.now or (t[1:] < t[:-1]).any()):
+        return 0
+    head = 0  # how many windows reach back to earlier events
+    if any(window.tally()[:2]):
+        head = np.searchsorted(t, window.now + window.period) if window.period else window.size - 1
+        head = min(head, batch.size)
+    _trace_exactly(window, read, batch[:head], out)
+
+    def firsts(start: int, stop: int) -> np.ndarray:
+        if window.period:
+            return np.searchsorted(t[:stop], t[start:stop] - window.period, side="right")
+        first = np.arange(start - window.size + 1, stop - window.size + 1)
+        return np.maximum(first, 0) if start < window.size else first
+
+    def trace_span(span: tuple[int, int]) -> None:
+        start, stop = span
+        origin = firsts(start, start + 1)[0]
+        first = np.empty(stop - origin, np.int64)
+        np.subtract(firsts(start, stop), origin, out=first[start - origin :])
+        x = np.ascontiguousarray(batch.columns[0][origin:stop], float)
+        table, doubted = roll(x, first, start - origin, order)
+        out[start:stop] = read(_Quick(table, table[0]))
+        for begin, end in doubted:
+            scratch: Any = window.blank()
+            scratch.add_batch(batch[origin + first[begin] : origin + begin])
+            _trace_exactly(
+                scratch,
+                read,
+                batch[origin + begin : origin + end],
+                out[origin + begin : origin + end],
+            )
+
+    spans = []
+    start = head
+    while start < batch.size:  # each several windows long, since it sums the one before it too
+        stop = min(batch.size, start + max(_CHUNK, 4 * (start - firsts(start, start + 1)[0])))
+        spans.append((start, stop))
+        start = stop
+    in_threads(trace_span, spans)
+    window.add_batch(batch[head:])
+    return batch.size
+
+
+def _decay(decay: Decay, read: Any, order: int, batch: Batch, out: np.ndarray) -> int:
+    form = decay.prototype.form
+    if (
+        batch.t is not None
+        or decay.half_life < 1
+        or form["order"] not in (1, 2, 4)
+        or form["weights"] == "counts"
+    ):
+        return 0
+    for start in range(0, batch.size, _CHUNK):
+        x = np.ascontiguousarray(batch.columns[0][start : start + _CHUNK], float)
+        n = decay.tally()[0]
+        table = decay_quickly(decay, x)
+        # No fit needs the exact count once it is large.
+        counts = np.broadcast_to(float(n), len(x)) if n > 100 else n + np.cumsum(x == x)
+        out[start : start + _CHUNK] = read(_Quick(table, counts))
+    return batch.size
