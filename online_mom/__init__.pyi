@@ -1,5 +1,6 @@
 from .accumulators.cross import CrossMoments as CrossMoments
 from .accumulators.moments import Moments as Moments
+from .checks import check_estimator as check_estimator
 from .contract import merge as merge
 from .documents import dumps as dumps
 from .engines.aggregate import aggregate as aggregate

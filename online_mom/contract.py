@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from online_mom._kernels import Batch, State, Stream, own_methods
+from online_mom._kernels import Batch, State, Stream, Univariate, own_methods
 from online_mom.errors import (
     Error,
     IncompatibleState,
@@ -136,6 +136,8 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         statistic = isinstance(name, str) and hasattr(type(self), name)
         if statistic and name not in getattr(self._state, "names", ()):
             return getattr(self, name)
+        if isinstance(self, Univariate):  # whose readings are all known before any data
+            raise Error(f"{type(self).__name__} has no reading {name!r}")
         return self._values().get(name, math.nan)
 
     def _ranges(self) -> dict[Any, tuple[float, float]]:

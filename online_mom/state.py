@@ -25,7 +25,7 @@ def _built_in(name: Any) -> type[Contract]:
         from online_mom.energy import ChangePoint
 
         return ChangePoint
-    cls = getattr(online_mom, name) if name in online_mom.__all__ else None
+    cls = getattr(online_mom, name) if name in dir(online_mom) else None
     if not (isinstance(cls, type) and issubclass(cls, Contract)):
         raise InvalidState(f"saved state holds a {name!r:.60}, which this release does not have")
     return cls

@@ -17,7 +17,7 @@ def path(name):
 
 
 def frame(name, **options):
-    return pd.read_csv(path(name), float_precision="round_trip", **options)
+    return pd.read_csv(path(name), **options)
 
 
 def nist(name):

@@ -32,7 +32,7 @@ AWARE = declare(cython.const[cython.int], 3)
 COUNTED = declare(cython.const[cython.int], 4)  # no times: events age by their order
 KINDS = ("unset", "seconds", "naive", "aware", "counted")
 
-NEVER = declare(cython.const[longlong], LLONG_MIN)  # numpy's NaT
+NEVER = declare(longlong, LLONG_MIN)  # numpy's NaT
 SECOND = declare(cython.const[longlong], 1000000000)
 YEAR = declare(cython.const[longlong], 31557600000000000)
 # 1850 and 2140, in seconds: the difference of any two times fits in 64 bits.
@@ -114,7 +114,7 @@ def stamp_of_datetime(value: Any, place: str) -> Stamp:
 @ccall
 @exceptval(-1)
 def joined_kind(a: cython.int, b: cython.int, error: Any) -> cython.int:
-    if a == b or a == UNSET or b == UNSET:
+    if a == b or min(a, b) == UNSET:
         return max(a, b)
     if max(a, b) == COUNTED:
         raise error("some events have a time and some have none: decay counts one or the other")

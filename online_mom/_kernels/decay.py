@@ -87,7 +87,7 @@ class Decay(Scoped):
         return 0
 
     def add_slab(self, batch: Batch) -> None:
-        rest = 0.0 if batch.rest is None else batch.rest
+        rest: Any = 0.0 if batch.rest is None else batch.rest
         if batch.t is None:
             positions = np.arange(self.ticks + 1, self.ticks + 1 + batch.size)
             self.ticks += batch.size

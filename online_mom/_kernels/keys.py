@@ -60,7 +60,7 @@ def plain_key(key: Any, depth: cython.int = 0) -> Any:
         return int(key)
     elif type(key) in (date, datetime, time, timedelta, bytes):
         return key
-    elif hasattr(key, "to_numpy") and isinstance(key, (datetime, timedelta)):  # pandas'
+    elif hasattr(key, "to_pydatetime") or hasattr(key, "to_pytimedelta"):  # pandas'
         if getattr(key, "tzinfo", None) is None:
             return plain_key(key.to_numpy(), depth)
         if not key.nanosecond:

@@ -138,7 +138,7 @@ class Scope(Stream):
     @cfunc
     @final
     def feed(
-        self, state: Scoped, key: Any, outer: tuple, x: Any, y: Any, w: Any, t: Any
+        self, state: Scoped, key: Any, outer: tuple | None, x: Any, y: Any, w: Any, t: Any
     ) -> cython.int:
         event = new_event()
         self._leaf.encode(event, x, y)

@@ -1,6 +1,6 @@
 """What every state can do. States hold data and trust their input; streams check it for them."""
 
-import time
+from time import sleep
 from typing import Any
 
 import cython
@@ -91,7 +91,7 @@ class Shared(State):
     def acquire(self) -> cython.int:
         me: cython.long = PyThread_get_thread_ident()
         while self.depth and self.owner != me:
-            time.sleep(5e-5)
+            sleep(5e-5)
         self.owner = me
         self.depth += 1
         return 0

@@ -100,6 +100,10 @@ class Stream:
             state.add_batch(batch) if part is None else state.absorb(part)
 
     @property
+    def _bounds(self) -> tuple[float, float, bool]:
+        return self.support.low, self.support.high, self.support.whole
+
+    @property
     def n(self) -> int:
         """How many events were used."""
         with self._state:

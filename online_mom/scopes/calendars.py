@@ -1,8 +1,10 @@
 """Where intervals start: at multiples of a period on the local clock, through its changes."""
 
 import math
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -11,6 +13,10 @@ import numpy as np
 from online_mom._kernels import codes_of_integers
 from online_mom.errors import Error
 from online_mom.scopes.times import SECOND
+
+# A wild time must not fill memory with empty rows.
+LONGEST_GAP = 100_000
+MAX_EMPTY = 2_000_000
 
 _HOUR = 3600 * SECOND
 _EPOCH = datetime(1970, 1, 1)
@@ -74,6 +80,24 @@ class Calendar:
         while self.start(t) <= start:
             t += step
         return self.start(t)
+
+    def spanning(self, starts: Iterable[int]) -> Iterator[tuple[int, int]]:
+        """These starts and all between, each with 0, but a long gap as its start and its length."""
+        edges = sorted(starts)
+        gaps = np.diff(edges) // self.period - 1
+        rising = np.sort(gaps)
+        affordable = rising[(rising.cumsum() <= MAX_EMPTY) & (rising <= LONGEST_GAP)]
+        unlisted = rising[len(affordable)] if len(affordable) < len(rising) else math.inf
+        for (start, end), gap in zip(pairwise(edges), gaps.tolist(), strict=True):
+            yield start, 0
+            start = self.after(start)
+            if gap >= max(unlisted, 2):
+                yield start, gap
+                continue
+            while start < end:
+                yield start, 0
+                start = self.after(start)
+        yield edges[-1], 0
 
     def back(self, t: int, count: int) -> int:
         """The start of the interval `count` before the one that holds `t`."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from online_mom._kernels import (
     NEEDS_TIME,
+    Intervals,
     Keyed,
     State,
     groups_state,
@@ -25,8 +26,6 @@ from online_mom.scopes.times import (
     period_in_nanoseconds,
     seconds_in,
 )
-
-MAX_EMPTY_ROWS = 1_000_000
 
 
 class Collection(Enclosing):
@@ -170,6 +169,8 @@ class Tumbling(Collection):
     (35.0, [2, 0, 1])
     """
 
+    _state: Intervals
+
     def __init__(
         self, template: Any, period: Span, keep: int | None = None, tz: str | tzinfo | None = None
     ) -> None:
@@ -196,26 +197,17 @@ class Tumbling(Collection):
 
     def _rows(self, state: Any, kind: int) -> tuple[list[Any], list[Any]]:
         """With the empty intervals, up to the present. The longest gaps may be one row each."""
-        calendar, filled = state.calendar, sorted(state.members)
-        if not filled:
+        if not state.members:
             return [], []
-        edges = sorted({*filled, calendar.start(state.now)})
-        gaps = sorted((b - a) // calendar.period for a, b in zip(edges, edges[1:], strict=False))
-        budget, longest = MAX_EMPTY_ROWS, 1
-        for gap in gaps:
-            budget -= gap - 1
-            longest = gap if budget >= 0 and gap <= MAX_EMPTY_ROWS // 10 else min(longest, gap - 1)
         starts, states = [], []
-        for start, end in zip(edges, [*edges[1:], edges[-1] + 1], strict=True):
-            count = (end - start) // calendar.period
-            while start < end:
-                starts.append(start)
-                states.append(state.members.get(start, state.prototype))
-                start = calendar.after(start)
-                if count > max(longest, 2):
-                    starts.append(start)
-                    states.append(f"{count - 1:,} empty intervals from here on are not listed")
-                    break
+        for start, unlisted in state.calendar.spanning(
+            {*state.members, state.calendar.start(state.now)}
+        ):
+            starts.append(start)
+            own = state.members.get(start, state.prototype)
+            states.append(
+                f"{unlisted:,} empty intervals from here on are not listed" if unlisted else own
+            )
         return self._shown(starts, kind), states
 
     def _start(self, t: Any) -> int:

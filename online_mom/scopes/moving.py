@@ -77,6 +77,8 @@ class Rolling(Recent):
     array([6., 6., 1.])
     """
 
+    size: int | None
+
     def __init__(self, template: Any, size: int | None = None, period: Span | None = None) -> None:
         prototype = self._adopt(template)
         if (size is None) == (period is None):

@@ -29,7 +29,9 @@ def leaves(scope: Any, state: Any) -> tuple[list[list[Any]], list[State | str]]:
     kind, states = state.kind, [state]
     for level in scope._nesting():
         keyed = isinstance(level._state, Keyed)
-        keys, inner, counts = [], [], []
+        keys: list[Any] = []
+        inner: list[Any] = []
+        counts = []
         for own in states:
             if isinstance(own, Scoped):
                 own_keys, held = level._rows(own, kind) if keyed else ([], [own.snapshot()])
@@ -123,7 +125,9 @@ def _unused(name: str, taken: Any) -> str:
 def as_frame(table: Table, backend: Any, names: Sequence[str] | None) -> Any:
     import narwhals
 
-    library = narwhals.Implementation.from_backend("pyarrow" if backend == "arrow" else backend)
+    library: Any = narwhals.Implementation.from_backend(
+        "pyarrow" if backend == "arrow" else backend
+    )
     if library is narwhals.Implementation.UNKNOWN:
         raise Error(f"backend must be 'pandas', 'polars' or 'pyarrow', not {backend!r}")
     keys = {

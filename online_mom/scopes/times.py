@@ -48,8 +48,8 @@ def time_column(times: Any) -> tuple[np.ndarray, np.ndarray | None, int]:
     aware = any(getattr(dtype, name, None) for name in ("tz", "time_zone"))
     if isinstance(times, np.ma.MaskedArray):
         return times_of_objects(times)
-    if aware and hasattr(times, "values") and not hasattr(times, "chunks"):
-        times = times.values  # pandas would make an object of each
+    if aware and hasattr(dtype, "base"):  # pandas would make an object of each
+        times = np.asarray(times, dtype.base)  # type: ignore[union-attr]
     if hasattr(times, "__array__"):
         array = np.asarray(times)
         if array.ndim != 1:

@@ -40,7 +40,7 @@ def tracer(scope: Any, batch: Batch, reading: Any) -> Trace:
             return readings
 
         return trace_copy
-    if isinstance(template, LeastSquares):
+    if isinstance(scope._inner, LeastSquares):
         known = {"intercept", *(batch.names or ()), *state.names}
         if reading not in known and not hasattr(type(template), str(reading)):
             raise Error(f"the regression has no coefficient or statistic {reading!r}")
@@ -66,7 +66,7 @@ def _read_all(template: Any, name: str, summary: Summary) -> np.ndarray:
 
 
 def _trace_numbers(state: Any, read: Any, order: int | None, batch: Batch) -> np.ndarray:
-    """`order` is the highest moment that the reading needs, or None if it needs more than moments."""
+    """`order` is the highest moment that the reading needs, or None if it needs other sums."""
     out = np.empty(batch.size)
     done = 0
     if order is not None and order <= 4 and batch.w is None and batch.size > 64:
@@ -91,7 +91,7 @@ class _Quick(Summary):
         self.weight, self.mean, *self.centrals = table
         self.n = self.n_eff = n
         self.order = len(table) - 1
-        self.min = self.max = self.n_missing = np.broadcast_to(np.nan, len(self.mean))
+        self.min = self.max = self.n_missing = self.bessel = np.broadcast_to(np.nan, len(self.mean))
 
     @property
     def sample_var(self) -> Any:
@@ -107,7 +107,7 @@ def _roll(window: Window, read: Any, order: int, batch: Batch, out: np.ndarray) 
     if any(window.tally()[:2]):
         head = np.searchsorted(t, window.now + window.period) if window.period else window.size - 1
         head = min(head, batch.size)
-    _trace_exactly(window, read, batch[:head], out)
+    _trace_exactly(window, read, batch[:head], out[:head])
 
     def firsts(start: int, stop: int) -> np.ndarray:
         if window.period:

@@ -1,0 +1,117 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import online_mom as om
+
+
+def counts(b):
+    return b.to_frame()["n"].tolist()
+
+
+def test_event_time_not_arrival_order(served):
+    finished = served.assign(end=served.arrived + pd.to_timedelta(served.wait + served.handle, "s"))
+    b = om.Tumbling(om.Moments(), period=timedelta(minutes=30))
+    for row in finished.sort_values("end").itertuples():
+        b.update(row.handle, t=row.arrived)
+    truth = served.set_index("arrived").handle.resample("30min")
+    frame = b.to_frame()
+    assert (
+        frame["key"].tolist() == truth.size().index.tolist() and counts(b) == truth.size().tolist()
+    )
+    np.testing.assert_allclose(frame["mean"], truth.mean(), rtol=1e-14)
+    assert b.total().mean == pytest.approx(176.9065997) and {*frame.status} == {"ok", "no data"}
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [
+        "America/New_York",
+        "Europe/London",
+        "Asia/Kathmandu",
+        "America/Sao_Paulo",
+        "Australia/Lord_Howe",
+    ],
+)
+@pytest.mark.parametrize("period", [1800, 6 * 3600, 86400])
+def test_local_time_through_clock_changes(zone, period):
+    times = pd.date_range("2017-02-01", "2017-11-20", freq="15min", tz="UTC").tz_convert(zone)
+    wall = times.tz_localize(None).floor(f"{period}s")
+    # A repeated hour makes half-hours of its own, but belongs to one day.
+    labels = [wall, times.tz_localize(None) - times.tz_convert(None)] if period == 1800 else wall
+    truth = pd.Series(times).groupby(labels).agg(["first", "size"]).sort_values("first")[1:]
+    one, many = (om.Tumbling(om.Moments(1), period=period, tz=ZoneInfo(zone)) for _ in range(2))
+    many.update_many(np.ones(len(times)), t=times)
+    for t in times.to_pydatetime():
+        one.update(1, t=t)
+    for b in one, many:
+        assert counts(b)[1:] == truth["size"].tolist()
+        assert [t.timestamp() for t in b][1:] == [t.timestamp() for t in truth["first"]]
+    sparse = one.clone()
+    sparse.update_many([1, 1], t=times[[0, -1]])
+    assert len(sparse.to_frame()) == len(one)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [list, pd.Series, pd.DatetimeIndex, pl.Series, pa.array, lambda t: pa.chunked_array([t])],
+)
+@pytest.mark.parametrize("zone", [None, ZoneInfo("Asia/Tokyo")])
+def test_every_kind_of_time_column(make, zone):
+    times = [datetime(2024, 1, 1, hour, 30, tzinfo=zone) if hour else None for hour in (1, 3, 0, 1)]
+    b = om.Tumbling(om.Moments(), period=3600)
+    b.update_many([1, 2, 3, 4], t=make(times))
+    assert b.keys() == [datetime(2024, 1, 1, hour, tzinfo=zone) for hour in (1, 3)]
+    assert (b[times[0]].mean, b.n_missing, counts(b)) == (2.5, 1, [2, 0, 1])
+
+
+def test_naive_and_aware_do_not_mix():
+    naive, aware = om.Tumbling(om.Moments(), period=60), om.Tumbling(om.Moments(), period=60)
+    naive.update(1, t=datetime(2024, 1, 1))
+    aware.update(1, t=datetime(2024, 1, 1, tzinfo=UTC))
+    for attempt in (
+        lambda: naive.update(1, t=datetime.now(UTC)),
+        lambda: aware.update_many([1], t=np.array(["2024-01-01"], "M8[s]")),
+        lambda: naive + aware,
+        lambda: aware[datetime(2024, 1, 1)],
+        lambda: om.Tumbling(om.Moments(), period=60, tz="UTC").update(1, t=datetime(2024, 1, 1)),
+    ):
+        with pytest.raises(om.Error, match="naive"):
+            attempt()
+
+
+def test_keep():
+    times = [0, 25, 5, 35, 9, 15, 31]
+    one, many = (om.Tumbling(om.Moments(), period=10, keep=3) for _ in range(2))
+    many.update_many(times, t=times)
+    for t in times:
+        one.update(t, t=t)
+    for b in one, many:
+        assert (b.keys(), b.n, b.n_late) == ([10, 20, 30], 4, 1)
+        b.advance(45)
+        assert counts(b) == [1, 2, 0] and b[40].n == 0
+        with pytest.raises(KeyError):
+            b[10]
+
+
+def test_wild_times_take_no_memory():
+    b = om.Tumbling(om.Moments(), period=1)
+    b.update_many([1, 2, 3], t=[0, 1.7e9, 1.7e9 + 2])
+    with pytest.raises(om.InvalidObservation, match="9999"):
+        b.update(1, t=datetime(9999, 1, 1))
+    frame = b.to_frame()
+    assert frame["n"].tolist() == [1, 0, 1, 0, 1] and "1,699,999,999 empty" in frame["status"][1]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"period": 0}, {"period": "1h"}, {"period": 1, "keep": 0}, {"period": 1, "tz": "Mars/Base"}],
+)
+def test_settings_are_checked(settings):
+    with pytest.raises(om.Error):
+        om.Tumbling(om.Moments(), **settings)
