@@ -66,7 +66,8 @@ class Reader:
 
     `progress` is told the bytes done and the total, which is None if there is a pipe.
 
-    >>> path = getfixture("tmp_path") / "calls.csv"
+    >>> from pathlib import Path
+    >>> path = Path("calls.csv")
     >>> _ = path.write_text("Agent;Handle\\n007;1,5\\n008;0\\n")
     >>> reader = Reader([path], numbers=["handle"], keys=["agent"], where=["handle>0"])
     >>> [(chunk.keys["agent"].to_pylist(), chunk.numbers["handle"]) for chunk in reader]
