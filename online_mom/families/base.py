@@ -207,7 +207,7 @@ class Family(Fitted, OfNumbers, Twinned):
         return (value, other) if first else (other, value)
 
     def _obstacles(self, s: Summary, params: Sequence[Any]) -> Iterator[tuple[Any, Any, str]]:
-        """Which rows cannot be fitted, with the error and its reason. The first that applies wins."""
+        """Which rows cannot be fitted, with the error and its reason, in order of precedence."""
         needed = len(self._parameters) - len(self._fixed)
         yield ~(s.weight > 0), NotEnoughData, "there are no events"
         yield s.n < needed, NotEnoughData, f"{needed} parameters need at least {needed} events"
@@ -311,7 +311,7 @@ class Family(Fitted, OfNumbers, Twinned):
             dict(zip(self._parameters, params, strict=True)),
             larger_of(observed, implied),
             int(summary.n),
-            dof=max(summary.n_eff - 1, 1),
+            dof=self._dof(summary),
             ranges=self._ranges(),
             notes=self._notes(summary, params),
             limits=self._limits(summary, params),
@@ -327,15 +327,25 @@ class Family(Fitted, OfNumbers, Twinned):
         """
         return estimate_quantile(self.clone(), self.estimate(), q, self._support)
 
+    def _dof(self, summary: Summary) -> float:
+        """Satterthwaite's degrees of freedom: a variance that a few values make is a rough one."""
+        dof = summary.n_eff - 1
+        if self._fit_order > 1:
+            dof = np.fmin(dof, 2 * summary.n_eff / max(summary.kurtosis + 2, 2))
+        return max(float(dof), 1.0)
+
     def _limits(self, summary: Summary, params: Sequence[float]) -> Limits | None:
         """Better intervals than the standard errors give, if the family has any."""
         return None
 
+    @property
+    def _matches_variance(self) -> bool:
+        return self._fit_order > 1 and not self._fixed
+
     def _notes(self, summary: Summary, params: Sequence[float]) -> Iterator[str]:
         yield from notes.on_size(summary)
-        twin = self._twin(*params)
-        yield from notes.on_range(summary, *twin.family.support(*self._scipy_arguments(twin)))
-        if self._fit_order == 1 or self._fixed:  # else the variances are equal by construction
+        yield from notes.on_range(summary, *self._fitted_range(params))
+        if not self._matches_variance:
             kurtosis = float(self._skew_and_kurtosis(*params)[1])
             yield from notes.on_variance(summary, self._moments(*params)[1], kurtosis, self._advice)
 

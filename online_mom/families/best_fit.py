@@ -178,7 +178,7 @@ class BestFit(OfRecords):
         return sorted(ranking, key=lambda entry: entry[1]), notes
 
     def ranking(self) -> list[tuple[Family, float]]:
-        """Each family that applies, fitted to a copy of the data so far, and its AIC: best first."""
+        """Each family that applies, fitted to a copy of the state, with its AIC: best first."""
         ranking, notes = self._contest()
         if not ranking:
             raise InfeasibleMoments(f"no family fits. {'. '.join(notes)}")

@@ -35,10 +35,13 @@ class CountsByMean(Counts):
     def _limits(self, summary: Summary, params: Sequence[float]) -> Limits:
         implied = self._moments(*params)[1]
         dispersion = max(summary.var / implied, 1.0) if implied else 1.0
-        return partial(self.clone()._score_interval, summary.mean, summary.n_eff / dispersion)
+        n = summary.n_eff / dispersion
+        return partial(self.clone()._score_interval, summary.mean, n, self._dof(summary))
 
-    def _score_interval(self, mean: float, n: float, level: float) -> dict[str, Interval]:
-        reach = t_quantile(level, math.inf) ** 2 / n
+    def _score_interval(
+        self, mean: float, n: float, dof: float, level: float
+    ) -> dict[str, Interval]:
+        reach = t_quantile(level, dof) ** 2 / n
         a, b = 1 - reach * self._quadratic, mean + reach * self._linear / 2
         far = b + math.sqrt(max(b * b - a * mean * mean, 0))
         # The roots of a m² - 2 b m + mean². Rounding must not shut the estimate out.

@@ -38,6 +38,10 @@ class Twinned(Distribution):
         twin = self._twin(*params)
         return twin.family.stats(*twin.shapes, moments="sk")
 
+    def _fitted_range(self, params: Sequence[float]) -> Any:
+        twin = self._twin(*params)
+        return twin.family.support(*self._scipy_arguments(twin))
+
     def _seed(self, seed: int | None) -> None:
         self.seed = seed
         if seed is not None:

@@ -1,0 +1,107 @@
+"""What the families made at run time share: general moment equations, and pickling by recipe."""
+
+import copyreg
+import math
+from abc import ABCMeta
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from online_mom.accumulators.summaries import Summary
+from online_mom.families.base import Family
+
+MAX_MATCHED = 8  # errors need twice the order, and an accumulator keeps 16
+
+
+class Made(ABCMeta):
+    """The type of a class that has no name in any module, and pickles as the call that made it."""
+
+
+def _reduce_class(cls: Any) -> Any:
+    return vars(cls).get("_recipe", cls.__qualname__)
+
+
+copyreg.pickle(Made, _reduce_class)
+
+
+class Custom(Family, metaclass=Made):
+    """Matches the moments whose orders are `_orders`, one for each free parameter."""
+
+    _recipe: ClassVar[tuple[Callable[..., Any], tuple[Any, ...]]]
+    _definition: ClassVar[Any]  # plain data, equal for equal calls
+    _given_values: ClassVar[dict[str, float]] = {}
+    _orders: ClassVar[tuple[int, ...]]
+    _takes_floats = False
+
+    def __init__(self, weights: str = "relative", seed: int | None = None) -> None:
+        self._start(weights, seed)
+
+    def _adapt(self) -> None:
+        self._fixed = self._given_values
+
+    def _description(self) -> dict[str, Any]:
+        return super()._description() | {"custom": True, "definition": self._definition}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        restore, (cls, *rest) = super().__reduce__()
+        # cloudpickle, which engines use, would copy the class instead of asking for its recipe.
+        return restore, (_Call(cls._recipe) if "_recipe" in vars(cls) else cls, *rest)
+
+    def _forward_slopes(self, params: np.ndarray) -> np.ndarray:
+        """Derivatives by matched moment, free parameter and row."""
+        raise NotImplementedError
+
+    def _slopes(self, moments: list[Any], params: np.ndarray) -> np.ndarray:
+        forward = self._forward_slopes(params).transpose(2, 0, 1)
+        # Each equation in its own unit, so that pivots are chosen well at any scale.
+        units = np.abs(forward).max(axis=2, keepdims=True)
+        usable = np.abs(np.linalg.det(forward / units)) > 0
+        inverse = np.full(forward.shape, np.nan)
+        inverse[usable] = np.linalg.inv((forward / units)[usable]) / units[usable].swapaxes(1, 2)
+        free = [i for i, name in enumerate(self._parameters) if name not in self._fixed]
+        slopes = np.zeros((len(params), self._fit_order, params.shape[1]))
+        slopes[np.ix_(free, np.subtract(self._orders, 1))] = inverse.transpose(1, 2, 0)
+        return slopes
+
+    @property
+    def _matches_variance(self) -> bool:
+        return 2 in self._orders
+
+    def _notes(self, summary: Summary, params: Sequence[float]) -> Iterator[str]:
+        yield from super()._notes(summary, params)
+        if self._fit_order > 2:
+            yield (
+                f"the errors rest on moments up to order {2 * self._fit_order}, "
+                "which need many events and light tails"
+            )
+
+    def _mode(self, *params: float) -> float:
+        """The likeliest of a grid of quantiles, refined between its neighbours."""
+        twin = self._twin(*params)
+        points = self._in_scipy("ppf", [1e-9, 0.05, 0.25, 0.5, 0.75, 0.95, 1 - 1e-9], twin)
+        for _ in range(10):
+            points = np.unique(np.round(points)) if self._whole else points
+            i = np.nanargmax(self._in_scipy("pmf" if self._whole else "pdf", points, twin))
+            best = points[i]
+            points = np.linspace(points[max(i - 1, 0)], points[min(i + 1, len(points) - 1)], 33)
+        return int(best) if self._whole else float(best)
+
+
+class _Call:
+    """Unpickles as the result of a call."""
+
+    def __init__(self, recipe: tuple[Any, ...]) -> None:
+        self.recipe = recipe
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.recipe
+
+
+def central_from_raw(raw: Sequence[Any]) -> list[Any]:
+    """The mean and central moments, given raw moments from the first on, as arrays or symbols."""
+    about_0 = [1, *raw]
+    return [raw[0]] + [
+        sum(math.comb(k, j) * about_0[j] * (-raw[0]) ** (k - j) for j in range(k + 1))
+        for k in range(2, len(about_0))
+    ]

@@ -1,0 +1,261 @@
+"""The method of moments for any distribution in scipy."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from river.proba.base import ContinuousDistribution, DiscreteDistribution
+from scipy import stats
+
+from online_mom.errors import Error
+from online_mom.families.base import POSITIVE, REAL, Family
+from online_mom.families.custom import MAX_MATCHED, Custom, Made, central_from_raw
+from online_mom.families.roots import Equations, informative, trial_points
+from online_mom.families.twins import Twin
+from online_mom.inference.estimate import Interval
+
+
+class Model:
+    """A scipy distribution with some parameters fixed, and the equations for the others.
+
+    A free loc is matched to the mean and a free scale to the variance, both in closed form. Only
+    the shapes are searched for, on moments from which those two have been taken out.
+    """
+
+    def __init__(self, family: Any, fixed: dict[str, float]) -> None:
+        self.family, self.fixed = family, fixed
+        self.whole = isinstance(family, stats.rv_discrete)
+        self.shapes = (family.shapes or "").replace(",", " ").split()
+        self.integers: list[str] = []
+        self.ranges = self._shape_ranges() | {"loc": REAL}
+        self.ranges |= {} if self.whole else {"scale": POSITIVE}
+        self._check_fixed()
+        self.free = [name for name in self.ranges if name not in fixed]
+        self.unknown = [name for name in self.shapes if name not in fixed]
+        self.scaled = "scale" in self.free
+        ranges = [self.ranges[name] for name in self.unknown]
+        trials = self.all_shapes(trial_points(ranges) if ranges else np.empty((0, 1)))
+        self.support = self._support(trials)
+        self.orders = self._orders(trials)
+        spent = [1] * ("loc" in self.free)
+        self.by_mean = self.scaled and self.orders == (1,)
+        spent += [1 if self.by_mean else 2] * self.scaled
+        self.searched = [k for k in self.orders if k not in spent]
+        self.equations = Equations(self._standard_features, ranges)
+
+    def _shape_ranges(self) -> dict[str, Interval]:
+        ranges = dict.fromkeys(self.shapes, REAL)
+        # What scipy.stats.fit reads. A user's own distribution need not have it.
+        for info in getattr(self.family, "_shape_info", list)():
+            if info.integrality and info.name not in self.fixed:
+                self.integers.append(info.name)
+            ranges[info.name] = float(info.endpoints[0]), float(info.endpoints[1])
+        return ranges
+
+    def _check_fixed(self) -> None:
+        for name, value in self.fixed.items():
+            if name not in self.ranges:
+                raise Error(f"{self.family.name} has no {name!r}: it has {list(self.ranges)}")
+            low, high = self.ranges[name]
+            if not low <= value <= high or (name, value) == ("scale", 0):
+                raise Error(f"{name} must lie between {low:g} and {high:g}, not {value!r}")
+            self.ranges[name] = (-math.inf, math.inf)  # a fixed value may lie at an end
+        if self.whole and self.fixed["loc"] % 1:
+            raise Error(f"loc must be a whole number for counts, not {self.fixed['loc']!r}")
+        if len(self.fixed) == len(self.ranges):
+            raise Error("every parameter is fixed, so there is nothing to estimate")
+
+    def all_shapes(self, unknown: np.ndarray) -> np.ndarray:
+        rows = iter(unknown)
+        shapes = np.empty((len(self.shapes), unknown.shape[1]))
+        for i, name in enumerate(self.shapes):
+            shapes[i] = self.fixed[name] if name in self.fixed else next(rows)
+        return shapes
+
+    def standard(self, shapes: np.ndarray, order: int) -> np.ndarray:
+        """At loc 0 and scale 1, the mean and central moments of each column of shapes."""
+        moments = np.full((order, shapes.shape[1]), np.nan)
+        try:
+            # The search strays to where moments do not exist, and scipy warns or raises there.
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                first = self.family.stats(*shapes, moments="mvsk"[:order])
+                moments[:4] = np.reshape(first, (min(order, 4), -1))
+                moments[3:4] += 3
+                for k in range(3, min(order, 4) + 1):
+                    moments[k - 1] *= moments[1] ** (k / 2)
+                if order > 4:
+                    raw = [self.family.moment(k, *shapes) for k in range(1, order + 1)]
+                    moments[4:] = np.reshape(central_from_raw(raw)[4:], (order - 4, -1))
+        except (ArithmeticError, ValueError, RuntimeError):
+            if shapes.shape[1] > 1:
+                return np.hstack([self.standard(column[:, None], order) for column in shapes.T])
+        return np.where(np.isfinite(moments), moments, np.nan)
+
+    def _support(self, trials: np.ndarray) -> Interval:
+        """The limits that hold whatever the free parameters are."""
+        if "loc" in self.free:
+            return REAL
+        limits = []
+        for ends, widest in zip(self.family.support(*trials), REAL, strict=True):
+            ends = np.unique(np.extract(~np.isnan(ends), ends))
+            known = len(ends) == 1 and not (self.scaled and ends[0] != 0)
+            scale = self.fixed.get("scale", 1.0)
+            limits.append(float(self.fixed["loc"] + scale * ends[0]) if known else widest)
+        return limits[0], limits[1]
+
+    def _orders(self, trials: np.ndarray) -> tuple[int, ...]:
+        """The lowest moments that determine the free parameters, at some ordinary point."""
+        places = [[self.fixed.get(name, 1.0)] for name in self.ranges if name not in self.shapes]
+        for order in range(len(self.free), min(2 * len(self.free), MAX_MATCHED) + 1):
+            best: list[int] = []
+            for shapes in trials.T[:: max(1, trials.shape[1] // 27) | 1]:
+                point = np.vstack([shapes[:, None], places])
+                slopes = self.slopes(point, order)[..., 0]
+                size = np.abs(self.standard(shapes[:, None], max(order, 2))[1]) ** 0.5
+                size = np.nan_to_num(size, nan=1.0) * self.fixed.get("scale", 1.0)
+                best = informative(slopes / size ** np.arange(1, order + 1)[:, None])
+                if len(best) == len(self.free):
+                    return tuple(k + 1 for k in best)
+        if self.integers:
+            raise Error(f"moments cannot solve for a whole number: fix {', '.join(self.integers)}")
+        raise Error(
+            f"the moments of {self.family.name} do not exist, or do not determine {self.free}"
+        )
+
+    def moments(self, params: np.ndarray, order: int) -> np.ndarray:
+        """The mean and central moments of each column of parameters."""
+        count = len(self.shapes)
+        scale = 1.0 if self.whole else params[-1]
+        moments = self.standard(params[:count], order) * scale ** np.arange(1, order + 1)[:, None]
+        moments[0] += params[count]
+        return moments
+
+    def slopes(self, params: np.ndarray, order: int) -> np.ndarray:
+        """Derivatives by moment, free parameter and row."""
+        centred = params.copy()
+        centred[len(self.shapes)] = 0  # or a far loc would swamp the differences
+        powers = np.arange(1, order + 1)[:, None]
+        columns = []
+        for name in self.free:
+            if name == "loc":
+                columns.append((powers == 1) * np.ones(params.shape[1]))
+            elif name == "scale":
+                columns.append(powers * self.moments(centred, order) / params[-1])
+            else:
+                i, (low, high) = self.shapes.index(name), self.ranges[name]
+                room = np.minimum(params[i] - low, high - params[i])
+                step = np.zeros_like(params)
+                step[i] = 1e-4 * np.minimum(room, np.maximum(np.abs(params[i]), 1))
+                rise = self.moments(centred + step, order) - self.moments(centred - step, order)
+                columns.append(rise / (2 * step[i]))
+        return np.stack(columns, axis=1)
+
+    def _features(self, moments: Sequence[Any]) -> np.ndarray:
+        """The searched moments of (x - loc) / scale, freed of either where it is unknown."""
+        features = []
+        for k in self.searched:
+            if k == 2:
+                features.append(np.log(moments[1]))
+            else:
+                unit = moments[1] ** (k / 2) if k > 2 or self.scaled else 1
+                features.append(np.arcsinh(moments[k - 1] / unit))
+        return np.array(features)
+
+    def _standard_features(self, unknown: np.ndarray) -> np.ndarray:
+        return self._features(self.standard(self.all_shapes(unknown), self.orders[-1]))
+
+    def solve(self, mean: np.ndarray, *centrals: np.ndarray) -> np.ndarray:
+        """A row for each parameter, and NaN in the columns whose moments no solution reproduces."""
+        loc, scale = self.fixed.get("loc", 0.0), self.fixed.get("scale", 1.0)
+        data = [(mean - loc) / scale, *(c / scale**k for k, c in enumerate(centrals, 2))]
+        unknown = np.empty((len(self.unknown), len(mean)))
+        for i, target in enumerate(self._features(data).T):
+            unknown[:, i] = self.equations.root(tuple(target.tolist()))
+        shapes = self.all_shapes(unknown)
+        standard = self.standard(shapes, self.orders[-1])
+        if self.scaled:
+            scale = data[0] / standard[0] if self.by_mean else np.sqrt(data[1] / standard[1])
+        if "loc" in self.free:
+            loc = mean - scale * standard[0]
+        params = np.array(np.broadcast_arrays(*shapes, loc, scale, mean)[: len(self.ranges)])
+        spread = np.sqrt(centrals[0]) if centrals else 0
+        for k in self.orders:
+            wanted = centrals[k - 2] if k > 1 else mean - loc
+            miss = np.abs(standard[k - 1] * scale**k - wanted)
+            allowed = 1e-6 * (np.abs(wanted) + spread**k) + (k == 1) * np.spacing(np.abs(mean))
+            params[:, ~(miss <= allowed)] = np.nan
+        return params
+
+
+class FromScipy(Custom):
+    _model: ClassVar[Model]
+
+    def _invert(self, *moments: Any) -> Any:
+        return self._model.solve(*moments)
+
+    def _moments(self, *params: Any) -> Any:
+        moments = self._model.moments(np.reshape(params, (len(params), -1)), 2)
+        return moments.reshape(2, *np.shape(params[0]))
+
+    def _implied(self, params: np.ndarray) -> list[Any]:
+        return list(self._model.moments(params, 2 * self._fit_order)[1:])
+
+    def _forward_slopes(self, params: np.ndarray) -> np.ndarray:
+        return self._model.slopes(params, self._fit_order)[np.subtract(self._orders, 1)]
+
+    def _twin(self, *params: Any) -> Twin:
+        count = len(self._model.shapes)
+        return Twin(self._model.family, params[:count], *params[count:])
+
+
+def from_scipy(distribution: Any, **fixed: float) -> type[Family]:
+    """A family class for a scipy distribution, with any known parameters as keywords.
+
+    Its `params` are scipy's shapes, `loc` and `scale`. Counts have `loc=0` unless it is given.
+
+    >>> from scipy import stats
+    >>> g = om.from_scipy(stats.genextreme)()
+    >>> g.update_many([1, 2, 4, 7, 12])
+    >>> list(g.params), round(g.mean, 9)
+    (['c', 'loc', 'scale'], 5.2)
+    """
+    if not isinstance(distribution, stats.rv_continuous | stats.rv_discrete):
+        raise Error(
+            "from_scipy takes a distribution that is not frozen, such as scipy.stats.gamma, "
+            f"not a {type(distribution).__name__}"
+        )
+    for name, value in fixed.items():
+        if not (isinstance(value, Real) and math.isfinite(value)):
+            raise Error(f"{name} must be a finite number, not {value!r}")
+    known = {"loc": 0.0} if isinstance(distribution, stats.rv_discrete) else {}
+    known |= {name: float(value) for name, value in fixed.items()}
+    listed = getattr(stats, distribution.name, None) is distribution
+    return _make(distribution.name if listed else distribution, tuple(sorted(known.items())))
+
+
+@lru_cache(256)
+def _make(source: Any, fixed: tuple[tuple[str, float], ...]) -> Any:
+    """Pickles name this function. scipy's own distributions go by name, as copies are unequal."""
+    family = getattr(stats, source) if isinstance(source, str) else source
+    with np.errstate(all="ignore"):
+        model = Model(family, dict(fixed))
+    kind = DiscreteDistribution if model.whole else ContinuousDistribution
+    members = {
+        "__module__": __name__,
+        "__doc__": f"scipy's {family.name}, fitted by its moments.",
+        "_recipe": (_make, (source, fixed)),
+        "_definition": (type(family).__name__, float(family.a), float(family.b), fixed),
+        "_model": model,
+        "_parameters": model.ranges,
+        "_given_values": model.fixed,
+        "_orders": model.orders,
+        "_fit_order": model.orders[-1],
+        "_support": model.support,
+        "_whole": model.whole,
+        "_infeasible": f"no {family.name} distribution was found that has these moments",
+    }
+    return Made(family.name, (FromScipy, kind), members)
