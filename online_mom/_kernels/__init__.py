@@ -33,6 +33,7 @@ def _load() -> ModuleType:
 compiled = _load()
 
 if TYPE_CHECKING:
+    from .basis import *  # noqa: F403
     from .clock import *  # noqa: F403
     from .decay import *  # noqa: F403
     from .events import *  # noqa: F403

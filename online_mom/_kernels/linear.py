@@ -1,12 +1,15 @@
-"""The compiled half of `LinearRegression`: solving and predicting after every event."""
+"""The compiled half of the regressors: solving and predicting after every event."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import cython
+import numpy as np
 from cython import cast, ccall, cclass, cfunc, declare, double, final
-from cython.cimports.libc.math import INFINITY
 
 if not cython.compiled:
+    from .columns import any_outside, load
+    from .events import Batch
     from .named import NamedSums
     from .numbers import bad_value, other_number
     from .rows import sums_of
@@ -16,6 +19,21 @@ if not cython.compiled:
     from .wide import Wide, exact_sum, plus, rounded, times
 
 
+@cfunc
+@cython.exceptval(-1.5, check=True)
+def feature_of(stream: Stream, record: dict, name: Any) -> double:
+    """The checked value: 0 if it is absent, NaN if it is missing."""
+    value = record.get(name, 0.0)
+    x: double
+    if type(value) is float or (type(value) is int and -(2**53) <= value <= 2**53):
+        x = value
+    else:
+        x = other_number(value, variable_place(name))
+    if abs(x) > stream.largest:
+        raise bad_value(x, variable_place(name), stream.largest, stream.demand)
+    return x
+
+
 @final
 @cclass
 class Plan:
@@ -23,10 +41,72 @@ class Plan:
 
     names: tuple  # of the state that the plan was made for
     features = declare(tuple, visibility="readonly")
-    positions: list
     solution = declare(Solution, visibility="readonly")
     state: NamedSums
     version: cython.ulonglong
+
+    def __init__(
+        self, state: NamedSums, features: Iterable[Any], target: Any, intercept: bool
+    ) -> None:
+        self.names, self.features = state.names, tuple(features)
+        positions = [state.position(name) for name in (*self.features, target)]
+        self.solution = Solution(positions, intercept)
+
+    @ccall
+    def solve(self, state: NamedSums, l2: double) -> "Plan":
+        """Fit a state that has some weight, and the variables that the plan was made for."""
+        sums: Sums = state.sums
+        if self.state is not state or self.version != state.version:
+            if l2 and not sums.layout.counts:
+                # Relative weights count in units of their typical size: their scale is harmless.
+                l2 *= sums.row.squared_weight.hi / sums_of(sums.row, sums.layout.shape.width)[0].hi
+            self.state = None
+            self.solution.solve(sums, l2)
+            self.state, self.version = state, state.version
+        return self
+
+    def values(self, stream: Stream, x: Features) -> list[float]:
+        """The value of each feature, as the stream checks it."""
+        record = as_record(x)
+        return [feature_of(stream, record, name) for name in self.features]
+
+    @ccall
+    @cython.exceptval(-1.5, check=True)
+    def predict(self, stream: Stream, x: Any) -> double:
+        solution, record = self.solution, as_record(x)
+        total = solution.level()
+        k: cython.int
+        for k, name in enumerate(self.features, 1):
+            deviation = exact_sum(feature_of(stream, record, name), -solution.pivots[k])
+            total = plus(total, times(solution.beta[k], deviation))
+        return rounded(total)
+
+    def predict_many(self, stream: Stream, batch: Batch) -> Any:
+        """The batch has a column for each feature."""
+        solution, result = self.solution, np.empty(batch.size)
+        if len(batch.columns) != len(self.features):
+            raise TypeError("the batch does not suit the plan")
+        out: double[::1] = result
+        hi, lo, scratch = declare(double[512]), declare(double[512]), declare(double[512])
+        level = solution.level()
+        start: cython.Py_ssize_t
+        i: cython.int
+        k: cython.int
+        for start in range(0, batch.size, 512):
+            count: cython.int = min(512, batch.size - start)
+            for i in range(count):
+                hi[i], lo[i] = level.hi, level.lo
+            for k in range(1, solution.size - 1):
+                x = load(batch.pointers[k - 1], start, count, scratch)
+                if any_outside(x, count, stream.support):
+                    stream._check(batch)
+                slope, pivot = solution.beta[k], solution.pivots[k]
+                for i in range(count):
+                    total = plus(Wide(hi[i], lo[i]), times(slope, exact_sum(x[i], -pivot)))
+                    hi[i], lo[i] = total.hi, total.lo
+            for i in range(count):
+                out[start + i] = hi[i] + lo[i]
+        return result
 
 
 @cclass
@@ -51,23 +131,13 @@ class LeastSquares(Examples):
     def solved(self, state: NamedSums) -> Plan:
         """None while there is nothing to fit. The next call may overwrite the result."""
         sums: Sums = state.sums
-        weight = sums_of(sums.row, sums.layout.shape.width)[0].hi
         plan = self.plan
-        if weight == 0:
+        if sums_of(sums.row, sums.layout.shape.width)[0].hi == 0:
             return None
         if plan is None or (plan.names is not state.names and plan.names != state.names):
-            plan = Plan()
-            plan.names, plan.features = state.names, tuple(self._features(state.names))
-            plan.positions = [state.position(name) for name in (*plan.features, self.target_name)]
-            plan.solution = Solution(plan.positions, self.with_intercept)
-            self.plan = plan
-        if plan.state is not state or plan.version != state.version:
-            # Relative weights count in units of their typical size, so their scale is harmless.
-            unit = 1.0 if sums.layout.counts else sums.row.squared_weight.hi / weight
-            plan.state = None
-            plan.solution.solve(sums, self.ridge * unit)
-            plan.state, plan.version = state, state.version
-        return plan
+            features = self._features(state.names)
+            plan = self.plan = Plan(state, features, self.target_name, self.with_intercept)
+        return plan.solve(state, self.ridge)
 
     @ccall
     def _solved(self) -> Plan:
@@ -79,19 +149,7 @@ class LeastSquares(Examples):
     @cython.exceptval(-1.5, check=True)
     def predicted(self, state: NamedSums, record: dict) -> double:
         plan = self.solved(state)
-        if plan is None:
-            return 0.0
-        solution = plan.solution
-        total = plus(solution.beta[0], Wide(solution.pivots[solution.size - 1], 0.0))
-        x: double
-        k: cython.int
-        for k, name in enumerate(plan.features, 1):
-            value = record.get(name, 0.0)
-            x = value if type(value) is float else other_number(value, variable_place(name))
-            if abs(x) == INFINITY:
-                raise bad_value(x, variable_place(name), self.largest, self.demand)
-            total = plus(total, times(solution.beta[k], exact_sum(x, -solution.pivots[k])))
-        return rounded(total)
+        return 0.0 if plan is None else plan.predict(self, record)
 
     def predict_one(self, x: Features) -> float:
         """The fitted value: 0.0 before any data, NaN if a feature's value is missing."""

@@ -1,9 +1,6 @@
 """Least squares from cross moments, by symmetric elimination in double-length arithmetic."""
 
-from typing import Any
-
 import cython
-import numpy as np
 from cython import (
     address,
     cast,
@@ -19,7 +16,7 @@ from cython import (
 )
 from cython.cimports.cpython.mem import PyMem_Free
 from cython.cimports.libc.math import sqrt
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.libc.string import memset
 
 if not cython.compiled:
     from .events import allocate
@@ -104,9 +101,7 @@ class Solution:
     intercept: cython.bint
     rank = declare(cython.int, visibility="readonly")
     residual_squares = declare(double, visibility="readonly")
-    total_squares = declare(
-        double, visibility="readonly"
-    )  # about the mean if there is an intercept
+    total_squares = declare(double, visibility="readonly")  # about the mean, if with intercept
 
     def __init__(self, variables: list[int], intercept: bool) -> None:
         size: cython.int = len(variables) + 1
@@ -176,7 +171,7 @@ class Solution:
                 continue
             self.rank += 1
             eliminate(self.matrix, self.size, self.stride, k)
-            for j in range(k + 1, last):
+            for j in range(k + 1, self.size):
                 self.noise[j] += cell(line, j)[0] * cell(line, j)[0] * self.noise[k]
         self.substitute(last, self.beta)
         residual = entry(self.matrix + last * self.stride, last)
@@ -213,6 +208,12 @@ class Solution:
 
     @cfunc
     @exceptval(check=False)
+    def level(self) -> Wide:
+        """The fitted value at the features' pivots."""
+        return plus(self.beta[0], Wide(self.pivots[self.size - 1], 0.0))
+
+    @cfunc
+    @exceptval(check=False)
     def coefficient(self, k: cython.int) -> double:
         return rounded(self.beta[k] if k else self.constant(self.size - 1, self.beta))
 
@@ -244,24 +245,3 @@ class Solution:
                     found.add(0)
         PyMem_Free(relation)
         return found
-
-    def wide(self) -> dict[str, Any]:
-        """The whole solution, about the pivots. The last axis holds (high, low) pairs.
-
-        The matrix of the regressors' sums of products is `factor.T @ diag(diagonal) @ factor`.
-        """
-        size: cython.int = self.size - 1
-        factor: double[:, :, ::1] = np.zeros((size, size, 2))
-        vectors: double[:, :, ::1] = np.zeros((2, size, 2))
-        memcpy(address(vectors[0, 0, 0]), self.diagonal, size * sizeof(Wide))
-        memcpy(address(vectors[1, 0, 0]), self.beta, size * sizeof(Wide))
-        k: cython.int
-        j: cython.int
-        for k in range(size):
-            factor[k, k, 0] = 1.0
-            for j in range(k + 1, size):
-                value = entry(self.matrix + k * self.stride, j)
-                factor[k, j, 0], factor[k, j, 1] = value.hi, value.lo
-        diagonal, beta = np.asarray(vectors)
-        pivots = np.array([self.pivots[k] for k in range(self.size)])
-        return {"factor": np.asarray(factor), "diagonal": diagonal, "beta": beta, "pivots": pivots}

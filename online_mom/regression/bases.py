@@ -1,26 +1,28 @@
 """What least squares and instrumental variables share: named features and a fitted line."""
 
+import math
 from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import numpy as np
 from river import base
 
-from online_mom._kernels import variable_place
-from online_mom.accumulators.bases import OfExamples
+from online_mom._kernels import Basis, Batch, Plan, variable_place
+from online_mom.accumulators.bases import OfExamples, product_sums
 from online_mom.accumulators.cross import CrossMoments
-from online_mom.accumulators.inputs import as_batch, as_column, raw_columns
+from online_mom.accumulators.inputs import as_column, check_length, raw_columns
 from online_mom.errors import Error, IncompatibleState, InvalidObservation, NotEnoughData
+from online_mom.inference.estimate import Estimate
 
 INTERCEPT = "intercept"
-Names = tuple[Hashable, ...]
+Names = tuple[Any, ...]
 
 
-def distinct_names(setting: str, names: Iterable[Hashable] | str) -> Names:
+def distinct_names(setting: str, names: Iterable[Hashable]) -> Names:
     listed = (names,) if isinstance(names, str) else names
     plain = tuple(name.item() if isinstance(name, np.generic) else name for name in listed)
     if len(set(plain)) < len(plain):
-        raise Error(f"{setting} has a name twice: {list(plain)}")
+        raise Error(f"a name stands twice among the {setting}: {list(plain)}")
     return plain
 
 
@@ -29,27 +31,58 @@ def canonical(names: Iterable[Hashable]) -> list[Hashable]:
     return sorted(names, key=lambda name: (str(name), isinstance(name, str)))
 
 
+def require_variables(needed: Names, names: Names, error: type[Error] = IncompatibleState) -> None:
+    for name in needed:
+        if name not in names:
+            raise error(f"there is no variable {name!r}: there are {list(names)}")
+
+
 class Line(OfExamples, base.Regressor):
     """A regressor that is linear in the `features` of its state: by default, all but `target`."""
 
-    intercept: bool
-    features: Names | None
-
-    def _choose(self, intercept: bool, target: Any, features: Iterable[Hashable] | None) -> None:
-        self.intercept, self.target = bool(intercept), target
+    def _start(
+        self,
+        order: int,
+        weights: str,
+        intercept: bool,
+        target: Hashable,
+        features: Iterable[Hashable] | None,
+    ) -> None:
+        self.weights, self.intercept, self.target = weights, bool(intercept), target
         self.features = None if features is None else distinct_names("features", features)
+        self._use(product_sums(order, weights))
         self._check_names(self.features or ())
 
-    def _view(self, moments: CrossMoments, needed: Names) -> Self:
-        order = self._state.sums.layout.order
-        if moments.order < order:
-            raise IncompatibleState(
-                f"robust errors need CrossMoments(order={order}), not order {moments.order}"
-            )
-        for name in needed if moments.n else ():
-            _require(name, moments.variables)
-        self._use(moments._state)
-        return self
+    @classmethod
+    def of(
+        cls,
+        moments: CrossMoments,
+        target: Hashable = None,
+        features: Iterable[Hashable] | None = None,
+        **settings: Any,
+    ) -> Self:
+        """A live view that regresses `target` on `features`: by default, all the other variables.
+
+        >>> c = om.CrossMoments()
+        >>> c.update_many({"T": [50, 60, 70], "E": [800, 700, 300], "wind": [3, 9, 4]})
+        >>> om.LinearRegression.of(c, target="E", features=["T"]).params
+        {'intercept': 2100.0, 'T': -25.0}
+        """
+        if not isinstance(moments, CrossMoments) or moments._state.closed:
+            raise IncompatibleState("a regression reads a CrossMoments that keeps every product")
+        settings |= {"weights": moments.weights, "target": target, "features": features}
+        view = cls(**settings)
+        if moments.order < view.moments.order:
+            raise IncompatibleState(f"robust fits need moments of order 4, not {moments.order}")
+        if moments.n:
+            require_variables((target, *(view.features or ())), moments.variables)
+        view._use(moments._state)
+        return view
+
+    @property
+    def moments(self) -> CrossMoments:
+        """The accumulator that this reads. The target is its variable `target`."""
+        return CrossMoments._on(self._state)
 
     def _check_names(self, names: Names) -> None:
         super()._check_names(names)
@@ -60,46 +93,106 @@ class Line(OfExamples, base.Regressor):
 
     def _regressors(self, names: Names) -> Names:
         """The features among a state's variables, in the order that users know them."""
-        _require(self.target, names)
+        require_variables((self.target,), names)
         if self.features is not None:
             return self.features
         features = tuple(name for name in names if name != self.target)
         self._check_names(features)
         return features
 
-    def _labels(self) -> Names:
-        return (INTERCEPT,) * self.intercept + self._regressors(self._state.names)
+    def _features(self, names: Names) -> list[Hashable]:
+        """Those that have been met, in the order of elimination."""
+        return canonical(set(self._regressors(names)).intersection(names))
+
+    def _solved(self) -> Plan | None:
+        """The fit to predict with, if there is one. Use it under the state's lock."""
+        raise NotImplementedError
+
+    def _fitted(self) -> Plan:
+        """The fit to report, or an error that says why there is none."""
+        raise NotImplementedError
 
     def _check_enough(self, needed: int) -> None:
         if not self._state.sums.weight:
             raise NotEnoughData("there are no events to fit")
-        if self.n < needed:
+        events = self._state.sums.sample_size if self.weights == "counts" else self.n
+        if max(events, self.n) < needed:
             raise NotEnoughData(f"this fit needs {needed} events, and has {self.n}")
 
+    def _freedom(self, used: float) -> float:
+        """The degrees of freedom that a fit of `used` coefficients leaves."""
+        size = self._state.sums.sample_size
+        if size - used < 1e-9:
+            raise NotEnoughData(f"errors need more than {used:g} events, and there are {size:g}")
+        return size - used
+
+    def _columns(self, plan: Plan) -> dict[Any, int | None]:
+        """Each coefficient's column in the solution, or None where it is not identified."""
+        columns = {INTERCEPT: 0} | {name: k for k, name in enumerate(plan.features, 1)}
+        lost = plan.solution.unidentified()
+        labels = (INTERCEPT,) * self.intercept + self._regressors(self._state.names)
+        return {name: None if (k := columns.get(name)) in lost else k for name in labels}
+
     @property
-    def moments(self) -> CrossMoments:
-        """The accumulator that this reads. The target is its variable `target`."""
-        return CrossMoments._on(self._state)
+    def params(self) -> dict[Any, float]:
+        """The intercept and the slopes. Those that the data cannot identify are NaN."""
+        with self._state:
+            plan = self._fitted()
+            values = plan.solution.coefficients()
+            return {n: math.nan if k is None else values[k] for n, k in self._columns(plan).items()}
 
-    def _columns(self, X: Any, names: Iterable[Hashable]) -> tuple[int, list[np.ndarray]]:
-        """The number of rows, and the named columns, checked. An absent one is zeros."""
+    @property
+    def noise_var(self) -> float:
+        """The sum of squared residuals, divided by n."""
+        with self._state as state:
+            plan = self._solved()
+            return plan.solution.residual_squares / state.sums.weight if plan else math.nan
+
+    @property
+    def r2(self) -> float:
+        """The share of the target's variance that is explained; with no intercept, about 0."""
+        with self._state:
+            plan = self._solved()
+            if not (plan and plan.solution.total_squares > 0):
+                return math.nan
+            return 1 - plan.solution.residual_squares / plan.solution.total_squares
+
+    def _estimate(
+        self, basis: Basis, cov: np.ndarray, dof: float, notes: list[str], figures: dict[str, Any]
+    ) -> Estimate:
+        """The result, given the covariance of the whitened coefficients."""
+        columns = self._columns(self._fitted())
+        loadings = basis.loadings[[k or 0 for k in columns.values()]]
+        loadings[[k is None for k in columns.values()]] = math.nan
+        if lost := [repr(name) for name, k in columns.items() if k is None]:
+            notes = [f"not identified (constant or collinear features): {', '.join(lost)}", *notes]
+        cov = loadings @ cov @ loadings.T
+        return Estimate(
+            type(self).__name__,
+            self.params,
+            (cov + cov.T) / 2,
+            self.n,
+            dof=dof,
+            notes=notes,
+            statistics={"r2": self.r2, **figures},
+        )
+
+    def predict_many(self, X: Any) -> Any:
+        """`predict_one` of each row: a series for a pandas frame, and otherwise an array."""
+        X = X if hasattr(X, "__len__") or not isinstance(X, Iterable) else list(X)
         given = raw_columns(X)
-        size = len(next(iter(given.values()))) if given else len(X)
-        absent = np.broadcast_to(0.0, size)
-        columns = {n: as_column(given.get(n, absent), variable_place(n)) for n in names}
-        self._check(as_batch(columns, None))
-        return size, list(columns.values())
+        size = len(next(iter(given.values()), X))
+        with self._state:
+            plan = self._solved()
+            values = np.zeros(size)
+            if plan:
+                zeros = np.broadcast_to(0.0, size)
+                columns = [as_column(given.get(n, zeros), variable_place(n)) for n in plan.features]
+                for name, column in zip(plan.features, columns, strict=True):
+                    check_length(size, column, f"values{variable_place(name)}")
+                values = plan.predict_many(self, Batch(size, plan.features, columns, None))
+        if type(X).__module__.partition(".")[0] != "pandas":
+            return values
+        import pandas
 
-
-def _require(name: Hashable, names: Names) -> None:
-    if name not in names:
-        raise IncompatibleState(f"there is no variable {name!r}: there are {list(names)}")
-
-
-def like_rows(X: Any, values: np.ndarray) -> Any:
-    """A pandas frame gets a series on its index, as in river. Anything else gets the array."""
-    if type(X).__module__.partition(".")[0] != "pandas":
-        return values
-    import pandas
-
-    return pandas.Series(values, index=X.index, copy=False)
+        return pandas.Series(values, index=X.index, copy=False)

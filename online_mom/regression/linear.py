@@ -1,21 +1,25 @@
 """Least squares."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from scipy import special
 
-from online_mom._kernels import LeastSquares, Plan
-from online_mom.accumulators.bases import product_sums
-from online_mom.accumulators.cross import CrossMoments
+from online_mom._kernels import Basis, LeastSquares, Plan
 from online_mom.errors import Error
-from online_mom.regression.bases import INTERCEPT, Line, Names, canonical, like_rows
+from online_mom.inference.estimate import Estimate, t_quantile
+from online_mom.regression.bases import Line
+from online_mom.regression.hypotheses import wald_f
 
 
 class LinearRegression(LeastSquares, Line):
     """The exact least-squares fit to every event so far. It is a river regressor.
+
+    `l2` is a ridge penalty on the slopes. `robust` keeps moments of order 4, for errors (HC1)
+    that hold when the noise's variance depends on the features.
 
     >>> r = om.LinearRegression()
     >>> r.learn_one({"T": 50}, 800)
@@ -33,77 +37,66 @@ class LinearRegression(LeastSquares, Line):
         target: Hashable = None,
         features: Iterable[Hashable] | None = None,
     ) -> None:
-        if not (isinstance(l2, Real) and 0 <= l2 <= 1e200):
+        if not (isinstance(l2, Real) and 0 <= float(l2) <= 1e200):
             raise Error(f"l2 must be a number from 0 to 1e200, not {l2!r}")
-        self.l2, self.robust, self.weights = float(l2), bool(robust), weights
-        self.target = target
-        self._use(product_sums(4 if robust else 2, weights))
-        self._choose(intercept, target, features)
+        self.l2, self.robust = float(l2), bool(robust)
+        self._start(4 if robust else 2, weights, intercept, target, features)
         self._configure(self.intercept, self.l2)
 
-    @classmethod
-    def of(
-        cls,
-        moments: CrossMoments,
-        target: Hashable = None,
-        features: Iterable[Hashable] | None = None,
-        **settings: Any,
-    ) -> Self:
-        """A live view that regresses `target` on `features`: by default, all the other variables.
-
-        >>> c = om.CrossMoments()
-        >>> c.update_many({"T": [50, 60, 70], "E": [800, 700, 300], "wind": [3, 9, 4]})
-        >>> om.LinearRegression.of(c, target="E", features=["T"]).params
-        {'intercept': 2100.0, 'T': -25.0}
-        """
-        view = cls(weights=moments.weights, target=target, features=features, **settings)
-        return view._view(moments, (target, *(view.features or ())))
-
-    def _features(self, names: Names) -> list[Hashable]:
-        return canonical(name for name in self._regressors(names) if name in names)
-
-    def _plan(self) -> Plan:
-        self._check_enough(1)
+    def _fitted(self) -> Plan:
         plan = self._solved()
-        self._check_enough(1 if self.l2 else len(plan.features) + self.intercept)
+        self._check_enough(len(plan.features) + self.intercept if plan and not self.l2 else 1)
         return plan
 
-    @property
-    def params(self) -> dict[Any, float]:
-        """The intercept and the slopes. Those that the data cannot identify are NaN."""
-        with self._state:
-            plan = self._plan()
-            values = plan.solution.coefficients()
-            for k in plan.solution.unidentified():
-                values[k] = math.nan
-            found = dict(zip((INTERCEPT, *plan.features), values, strict=True))
-            return {name: found.get(name, math.nan) for name in self._labels()}
+    def _uncertainty(self, plan: Plan) -> tuple[Basis, np.ndarray, float]:
+        """The whitened regressors, the covariance of their coefficients, and its freedom."""
+        state, basis = self._state, Basis(plan.solution)
+        # Ridge whitens the penalised products, so the plain ones fall short of the identity.
+        cov = basis.products(basis, state.sums)[:, :-1] if self.l2 else np.eye(basis.rank)
+        dof = self._freedom(float(cov.trace()) if self.l2 else basis.rank)
+        if self.robust:
+            return basis, basis.filling(basis, state.squared) * (state.sums.sample_size / dof), dof
+        return basis, cov * (plan.solution.residual_squares / dof), dof
 
-    @property
-    def noise_var(self) -> float:
-        """The mean squared residual, divided by n."""
+    def estimate(self) -> Estimate:
+        """The parameters with their errors, and `r2`, `adj_r2`, `residual_std` and the F test.
+
+        >>> r = om.LinearRegression()
+        >>> r.learn_many({"T": [50, 60, 70]}, [800, 700, 300])
+        >>> e = r.estimate()
+        >>> round(e.std_errors["T"], 3), round(e.f_stat, 3)
+        (8.66, 8.333)
+        """
         with self._state as state:
-            plan = self._solved()
-            return plan.solution.residual_squares / state.sums.weight if plan else math.nan
+            basis, cov, dof = self._uncertainty(self._fitted())
+            size, first = state.sums.sample_size, int(self.intercept)
+            f = wald_f(basis.effects[first:], cov[first:, first:])
+            figures = {
+                "adj_r2": 1 - (1 - self.r2) * (size - first) / dof,
+                "residual_std": math.sqrt(self.noise_var * size / dof),
+                "f_stat": f,
+                "f_pvalue": float(special.fdtrc(basis.rank - first, dof, f)),
+            }
+            notes = ["ridge shrinks the slopes, and the errors leave out that bias"] * (self.l2 > 0)
+            return self._estimate(basis, cov, dof, notes, figures)
 
-    @property
-    def r2(self) -> float:
-        """The share of the target's variance that is explained; about 0 with no intercept."""
-        with self._state:
-            plan = self._solved()
-            if not (plan and plan.solution.total_squares > 0):
-                return math.nan
-            return 1 - plan.solution.residual_squares / plan.solution.total_squares
+    def _predictive(self, x: Mapping[Any, Any]) -> tuple[float, float, float]:
+        """The centre, scale and freedom of the Student's t that a new target follows."""
+        with self._state as state:
+            plan = self._fitted()
+            basis, cov, dof = self._uncertainty(plan)
+            point = basis.at(plan.values(self, x))
+            variance = self.noise_var * state.sums.sample_size / dof + point @ cov @ point
+            return plan.predict(self, x), math.sqrt(abs(variance)), dof
 
-    def predict_many(self, X: Any) -> Any:
-        """`predict_one` of each row: a series for a pandas frame, and otherwise an array."""
-        with self._state:
-            plan = self._solved()
-            size, columns = self._columns(X, plan.features if plan else ())
-            values = np.zeros(size)
-            if plan:
-                fit = plan.solution.wide()
-                values += fit["beta"][0, 0] + fit["pivots"][-1]
-                for k, column in enumerate(columns, 1):
-                    values += fit["beta"][k, 0] * (column - fit["pivots"][k])
-        return like_rows(X, values)
+    def predict_interval(self, x: Mapping[Any, Any], level: float = 0.95) -> tuple[float, float]:
+        """The (low, high) of the target of a new event, of average weight and average noise.
+
+        >>> r = om.LinearRegression()
+        >>> r.learn_many({"T": [50, 55, 60, 65, 70]}, [800, 690, 610, 490, 410])
+        >>> [round(limit) for limit in r.predict_interval({"T": 60})]
+        [562, 638]
+        """
+        centre, scale, dof = self._predictive(x)
+        reach = t_quantile(level, dof) * scale
+        return centre - reach, centre + reach
