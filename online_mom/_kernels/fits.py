@@ -33,7 +33,7 @@ def log1p_of(x: Any) -> Any:
 class Inverse:
     """How one or two parameters follow from the mean, or from the mean and the variance."""
 
-    solve: object
+    solve: Any
     order: cython.int
     names: tuple
     lows: double[2]

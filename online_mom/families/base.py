@@ -60,7 +60,7 @@ class Family(Fitted, OfNumbers, Twinned):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name in cls._parameters:
-            if not hasattr(cls, name):
+            if not (hasattr(cls, name) or name.startswith("_")):
                 setattr(cls, name, _reading(name))
 
     def __init__(self, weights: str = "relative", seed: int | None = None) -> None:
@@ -143,7 +143,9 @@ class Family(Fitted, OfNumbers, Twinned):
         """
         if not isinstance(moments, Moments):
             raise IncompatibleState(f"a family reads a Moments, not a {type(moments).__name__}")
-        view = cls(*args, weights=moments.weights, **settings)
+        if settings.setdefault("weights", moments.weights) != moments.weights:
+            raise IncompatibleState(f"the accumulator's weights are {moments.weights!r}")
+        view = cls(*args, **settings)
         view._use(moments._state)
         view._require(view._fit_order, "parameters")
         return view
@@ -206,7 +208,7 @@ class Family(Fitted, OfNumbers, Twinned):
         other = method(self, value, *moments)
         return (value, other) if first else (other, value)
 
-    def _obstacles(self, s: Summary, params: Sequence[Any]) -> Iterator[tuple[Any, Any, str]]:
+    def _obstacles(self, s: Summary, params: Any) -> Iterator[tuple[Any, Any, str]]:
         """Which rows cannot be fitted, with the error and its reason, in order of precedence."""
         needed = len(self._parameters) - len(self._fixed)
         yield ~(s.weight > 0), NotEnoughData, "there are no events"

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from online_mom.errors import InfeasibleMoments, NotEnoughData
 from online_mom.families.base import Family
 from online_mom.families.location import Normal
 from online_mom.families.positive import Exponential, Gamma, InverseGaussian, LogNormal
-from online_mom.inference.estimate import Estimate
 
 VARIABLES = ("x", "log", "reciprocal", "zero", "negative", "tiny")
 TERMS = [(0, 0, 0, 0)]  # every variable's square is kept anyway
@@ -99,6 +98,12 @@ class BestFit(OfRecords):
     """
 
     __slots__ = ()
+    _x_is_a_number = True
+
+    if TYPE_CHECKING:  # the compiled methods are declared for dicts
+
+        def update(self, x: Any, w: Any = 1.0) -> None: ...
+        def revert(self, x: Any, w: Any = 1.0) -> None: ...
 
     def __init__(self, weights: str = "relative") -> None:
         self._use(closed_sums(VARIABLES, TERMS, counts_from(weights)))
@@ -193,14 +198,6 @@ class BestFit(OfRecords):
     def notes(self) -> tuple[str, ...]:
         """Which families are left out, and why."""
         return tuple(self._contest()[1])
-
-    def estimate(self) -> Estimate:
-        """The estimate of the best family. Its errors take that choice as given."""
-        fit = self.best.estimate()
-        notes = (*self.notes, *fit.notes)
-        return Estimate(
-            fit.model, fit.params, fit.cov, fit.n, dof=fit.dof, ranges=fit._ranges, notes=notes
-        )
 
     def _values(self) -> dict[str, float]:
         aics = {type(family): aic for family, aic in self.ranking()}

@@ -56,6 +56,6 @@ class Beta(Family, ContinuousDistribution):
         low, high = self.bounds
         return Twin(stats.beta, (a, b), low, high - low)
 
-    def _mode(self, a: float, b: float) -> float:
+    def _mode(self, a: Any, b: Any) -> float:
         low, high = self.bounds
         return low + (high - low) * ((a - 1) / (a + b - 2) if min(a, b) > 1 else a > b)

@@ -15,7 +15,8 @@ from online_mom.families.twins import Twin
 from online_mom.inference.estimate import Interval, Limits, t_quantile
 
 
-class Counts(Family, DiscreteDistribution):
+# river's discrete distributions take any hashable value, and these take numbers.
+class Counts(Family, DiscreteDistribution):  # type: ignore[misc]
     _support = POSITIVE
     _whole = True
 
@@ -77,11 +78,11 @@ class Binomial(CountsByMean):
     def _twin(self, p: Any) -> Twin:
         return Twin(stats.binom, (self.trials, p))
 
-    def _mode(self, p: float) -> int:
+    def _mode(self, p: Any) -> int:
         return min(math.floor((self.trials + 1) * p), self.trials)
 
 
-class Bernoulli(CountsByMean, BinaryDistribution):
+class Bernoulli(CountsByMean, BinaryDistribution):  # type: ignore[misc]
     """Yes or no, as 1 or 0. `p` is the chance of a yes.
 
     >>> g = om.Bernoulli()
@@ -103,7 +104,7 @@ class Bernoulli(CountsByMean, BinaryDistribution):
     def _twin(self, p: Any) -> Twin:
         return Twin(stats.bernoulli, (p,))
 
-    def _mode(self, p: float) -> int:
+    def _mode(self, p: Any) -> int:
         return int(p > 0.5)
 
 
@@ -128,7 +129,7 @@ class Poisson(CountsByMean):
     def _twin(self, rate: Any) -> Twin:
         return Twin(stats.poisson, (rate,))
 
-    def _mode(self, rate: float) -> int:
+    def _mode(self, rate: Any) -> int:
         return math.floor(rate)
 
 
@@ -155,7 +156,7 @@ class Geometric(CountsByMean):
     def _twin(self, p: Any) -> Twin:
         return Twin(stats.geom, (p,))
 
-    def _mode(self, p: float) -> int:
+    def _mode(self, p: Any) -> int:
         return 1
 
 
@@ -200,5 +201,5 @@ class NegativeBinomial(Counts):
     def _twin(self, r: Any, p: Any) -> Twin:
         return Twin(stats.nbinom, (r, p))
 
-    def _mode(self, r: float, p: float) -> int:
+    def _mode(self, r: Any, p: Any) -> int:
         return math.floor(max(r - 1, 0) * (1 - p) / p)

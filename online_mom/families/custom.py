@@ -61,7 +61,7 @@ class Custom(Family, metaclass=Made):
         inverse[usable] = np.linalg.inv((forward / units)[usable]) / units[usable].swapaxes(1, 2)
         free = [i for i, name in enumerate(self._parameters) if name not in self._fixed]
         slopes = np.zeros((len(params), self._fit_order, params.shape[1]))
-        slopes[np.ix_(free, np.subtract(self._orders, 1))] = inverse.transpose(1, 2, 0)
+        slopes[np.array(free)[:, None], np.subtract(self._orders, 1)] = inverse.transpose(1, 2, 0)
         return slopes
 
     @property
@@ -76,13 +76,13 @@ class Custom(Family, metaclass=Made):
                 "which need many events and light tails"
             )
 
-    def _mode(self, *params: float) -> float:
+    def _mode(self, *params: Any) -> float:
         """The likeliest of a grid of quantiles, refined between its neighbours."""
         twin = self._twin(*params)
         points = self._in_scipy("ppf", [1e-9, 0.05, 0.25, 0.5, 0.75, 0.95, 1 - 1e-9], twin)
         for _ in range(10):
             points = np.unique(np.round(points)) if self._whole else points
-            i = np.nanargmax(self._in_scipy("pmf" if self._whole else "pdf", points, twin))
+            i = int(np.nanargmax(self._in_scipy("pmf" if self._whole else "pdf", points, twin)))
             best = points[i]
             points = np.linspace(points[max(i - 1, 0)], points[min(i + 1, len(points) - 1)], 33)
         return int(best) if self._whole else float(best)

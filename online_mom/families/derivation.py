@@ -51,7 +51,7 @@ class Derivation:
             lambda p: self._features(self.moments(p, self.orders[-1])), list(self.ranges.values())
         )
 
-    def moments(self, params: Sequence[Any], order: int) -> np.ndarray:
+    def moments(self, params: Any, order: int) -> np.ndarray:
         """The mean and central moments, with NaN for those that were not given."""
         values = np.asarray(params)
         known = self._central(*values)[:order]

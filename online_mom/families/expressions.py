@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy
 from sympy.core.function import AppliedUndef
-from sympy.stats import E
+from sympy.stats import E, density
 from sympy.stats.rv import RandomSymbol, is_random
 
 from online_mom.errors import Error
@@ -44,14 +44,22 @@ def function_of(
     return sympy.lambdify(list(blanks.values()), body, module)
 
 
+def _expectation(variable: Any, k: int) -> Any:
+    try:
+        return E(variable**k)
+    except NotImplementedError:  # SymPy gives up on the lognormal, which is easy in y = log x
+        if variable.pspace.distribution.set != sympy.Interval(0, sympy.oo):
+            return sympy.nan
+        y = sympy.Dummy(real=True)
+        integrand = sympy.expand(sympy.exp((k + 1) * y) * density(variable)(sympy.exp(y)))
+        return sympy.integrate(integrand, (y, -sympy.oo, sympy.oo))
+
+
 def raw_moments(variable: Any, count: int) -> tuple[Any, ...]:
     """As many as have a closed form, up to those that the model's own errors need."""
     raw = []
     for k in range(1, max(2 * count, 2) + 1 if count <= 2 else count + 2):
-        try:
-            moment = sympy.simplify(E(variable**k))
-        except NotImplementedError:
-            break
+        moment = sympy.simplify(_expectation(variable, k))
         if isinstance(moment, sympy.Piecewise):  # the first case is where the integral converges
             moment = moment.args[0].expr
         if moment.has(sympy.Integral, sympy.Sum, sympy.oo, sympy.nan, sympy.zoo):

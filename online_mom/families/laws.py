@@ -43,6 +43,7 @@ class Law:
         self.twin = self._twin([f"p{i}" for i in range(len(params))])
 
     def _twin(self, shapes: list[str]) -> Any:
+        methods: dict[str, Any]
         if self.whole:
             base, methods = stats.rv_discrete, {"_pmf": self._density}
         else:  # of (x - mean) / std, so that integration finds the mass at any offset and scale
@@ -52,7 +53,9 @@ class Law:
                 "_cdf": partial(self._tail, upper=False),
                 "_sf": partial(self._tail, upper=True),
             }
-        members = {name: np.vectorize(method, [float]) for name, method in methods.items()}
+        members: dict[str, Any] = {
+            name: np.vectorize(method, [float]) for name, method in methods.items()
+        }
         members["_get_support"] = staticmethod(self._ends if self.whole else self._standard_ends)
         members["_argcheck"] = lambda _, *values: np.isfinite(values[0])
         return type("derived", (base,), members)(name="derived", shapes=", ".join(shapes))

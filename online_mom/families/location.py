@@ -46,7 +46,7 @@ class LocationScale(Family, ContinuousDistribution):
     def _twin(self, loc: Any, scale: Any) -> Twin:
         return Twin(self._standard, (), loc, scale)
 
-    def _mode(self, loc: float, scale: float) -> float:
+    def _mode(self, loc: Any, scale: Any) -> float:
         return loc
 
 
@@ -155,7 +155,7 @@ class Uniform(Family, ContinuousDistribution):
     def _twin(self, low: Any, high: Any) -> Twin:
         return Twin(stats.uniform, (), low, high - low)
 
-    def _mode(self, low: float, high: float) -> float:
+    def _mode(self, low: Any, high: Any) -> float:
         return (low + high) / 2
 
 

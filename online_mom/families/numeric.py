@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Real
 from typing import Any, ClassVar
@@ -45,7 +44,11 @@ class Model:
         self.by_mean = self.scaled and self.orders == (1,)
         spent += [1 if self.by_mean else 2] * self.scaled
         self.searched = [k for k in self.orders if k not in spent]
-        self.equations = Equations(self._standard_features, ranges)
+        costly = all(
+            getattr(type(family), name) is getattr(stats.rv_continuous, name)
+            for name in ("_stats", "_munp")
+        )
+        self.equations = Equations(self._standard_features, ranges, costly)
 
     def _shape_ranges(self) -> dict[str, Interval]:
         ranges = dict.fromkeys(self.shapes, REAL)
@@ -154,7 +157,7 @@ class Model:
                 columns.append(rise / (2 * step[i]))
         return np.stack(columns, axis=1)
 
-    def _features(self, moments: Sequence[Any]) -> np.ndarray:
+    def _features(self, moments: Any) -> np.ndarray:
         """The searched moments of (x - loc) / scale, freed of either where it is unknown."""
         features = []
         for k in self.searched:

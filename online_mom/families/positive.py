@@ -39,7 +39,7 @@ class Exponential(ExponentialCdf, Positive):
     def _twin(self, rate: Any) -> Twin:
         return Twin(stats.expon, (), 0.0, 1 / rate)
 
-    def _mode(self, rate: float) -> float:
+    def _mode(self, rate: Any) -> float:
         return 0.0
 
 
@@ -82,7 +82,7 @@ class Gamma(ShapeScale):
     def _twin(self, shape: Any, scale: Any) -> Twin:
         return Twin(stats.gamma, (shape,), 0.0, scale)
 
-    def _mode(self, shape: float, scale: float) -> float:
+    def _mode(self, shape: Any, scale: Any) -> float:
         return max(shape - 1, 0.0) * scale
 
 
@@ -123,7 +123,7 @@ class LogNormal(Positive):
     def _twin(self, mu: Any, sigma: Any) -> Twin:
         return Twin(stats.lognorm, (sigma,), 0.0, np.exp(mu))
 
-    def _mode(self, mu: float, sigma: float) -> float:
+    def _mode(self, mu: Any, sigma: Any) -> float:
         return math.exp(mu - sigma * sigma)
 
 
@@ -162,6 +162,6 @@ class InverseGaussian(Positive):
     def _twin(self, mu: Any, lam: Any) -> Twin:
         return Twin(stats.invgauss, (mu / lam,), 0.0, lam)
 
-    def _mode(self, mu: float, lam: float) -> float:
+    def _mode(self, mu: Any, lam: Any) -> float:
         lean = 1.5 * mu / lam
         return mu / (math.hypot(1, lean) + lean)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import product
 
 import numpy as np
@@ -27,11 +27,11 @@ def _within(u: np.ndarray, low: float, high: float) -> np.ndarray:
 
 def trial_points(ranges: Sequence[Interval]) -> np.ndarray:
     """A grid over the ranges, with one row for each unknown."""
-    return _mapped(_grid(len(ranges)), ranges)
+    return _mapped(_grid(len(ranges), MOST_TRIALS), ranges)
 
 
-def _grid(count: int) -> np.ndarray:
-    values = TRIALS[: max(2, int(MOST_TRIALS ** (1 / max(count, 1))))]
+def _grid(count: int, most: int) -> np.ndarray:
+    values = TRIALS[: max(2, int(most ** (1 / max(count, 1))))]
     return np.array(list(product(values, repeat=count))).T
 
 
@@ -47,10 +47,18 @@ class Equations:
     reads share. Starting at the last root itself would let one read change the next one's answer.
     """
 
-    def __init__(self, function: Callable[[np.ndarray], np.ndarray], ranges: Sequence[Interval]):
-        """`function` maps columns of unknowns to columns of values, best of about unit size."""
-        self.function, self.ranges = function, ranges
-        self._cell_root = lru_cache(1024)(self._cold_root)
+    def __init__(
+        self,
+        function: Callable[[np.ndarray], np.ndarray],
+        ranges: Sequence[Interval],
+        costly: bool = False,
+    ) -> None:
+        """`function` maps columns of unknowns to columns of values, best of about unit size.
+
+        It is `costly` if it integrates numerically, which is slow and gives fewer digits.
+        """
+        self.function, self.ranges, self.costly = function, ranges, costly
+        self._cell_root = lru_cache(1024)(partial(self._cold_root, enough=CELL / 8))
         self.root = lru_cache(64)(self._root)
 
     def _values(self, points: np.ndarray) -> np.ndarray:
@@ -58,7 +66,7 @@ class Equations:
 
     @cached_property
     def _trials(self) -> tuple[np.ndarray, np.ndarray]:
-        points = _grid(len(self.ranges))
+        points = _grid(len(self.ranges), 4 if self.costly else MOST_TRIALS)
         values = self._values(points)
         usable = np.isfinite(values).all(axis=0)
         return points[:, usable], values[:, usable]
@@ -74,11 +82,11 @@ class Equations:
             return np.full(len(target), np.nan)
         return _mapped(point[:, None], self.ranges)[:, 0]
 
-    def _cold_root(self, target: tuple[float, ...]) -> np.ndarray | None:
+    def _cold_root(self, target: tuple[float, ...], enough: float = 0) -> np.ndarray | None:
         points, values = self._trials
         goal = np.array(target)
         for i in np.argsort(np.square(values.T - goal).sum(axis=1), kind="stable")[:4]:
-            if (point := self._newton(points[:, i], goal)) is not None:
+            if (point := self._newton(points[:, i], goal, enough)) is not None:
                 return point
         return None
 
@@ -87,10 +95,15 @@ class Equations:
         values = self._values(point[:, None] + STEP * np.eye(len(point), len(point) + 1, 1))
         return values[:, 0] - goal, (values[:, 1:] - values[:, :1]) / STEP
 
-    def _newton(self, point: np.ndarray, goal: np.ndarray) -> np.ndarray | None:
+    def _newton(self, point: np.ndarray, goal: np.ndarray, enough: float = 0) -> np.ndarray | None:
+        """Goes on to the last digit, unless a miss is small `enough`."""
+        digits = 1e-9 if self.costly else 1e-14
         miss, slopes = self._probe(point, goal)
         for _ in range(40):
-            if not np.isfinite(slopes).all() or (np.abs(miss) <= 1e-14 * np.abs(goal)).all():
+            if (
+                not np.isfinite(slopes).all()
+                or (np.abs(miss) <= enough + digits * np.abs(goal)).all()
+            ):
                 break
             step = np.linalg.lstsq(slopes, -miss, rcond=1e-12)[0]
             step /= max(1, np.abs(step).max() / 2)
@@ -102,7 +115,7 @@ class Equations:
                     break
             else:
                 break
-        return point if np.abs(miss).max() < CLOSE else None
+        return point if np.abs(miss).max() <= CLOSE + enough else None
 
 
 def informative(slopes: np.ndarray) -> list[int]:

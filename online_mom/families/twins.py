@@ -21,6 +21,7 @@ class Twinned(Distribution):
     """Density, cdf, quantiles and sampling. Each takes a number or an array."""
 
     _whole: ClassVar[bool]
+    seed: int | None = None
     _rng: Any = random  # unless there is a seed
     # scipy's underscored methods, which its subclasses define, skip 50 µs of argument handling.
     _takes_floats: ClassVar[bool] = True
@@ -31,7 +32,7 @@ class Twinned(Distribution):
     def _twin(self, *params: Any) -> Twin:
         raise NotImplementedError
 
-    def _mode(self, *params: float) -> float:
+    def _mode(self, *params: Any) -> float:
         raise NotImplementedError
 
     def _skew_and_kurtosis(self, *params: Any) -> Sequence[Any]:
@@ -63,7 +64,7 @@ class Twinned(Distribution):
                 value = float(getattr(family, f"_{method}")(z, *shapes))
                 if method == "logpdf":
                     return value - math.log(scale)
-                return value / scale if method == "pdf" else value
+                return float(value / scale) if method == "pdf" else value
         return self._in_scipy(method, x, twin)
 
     def __call__(self, x: Any) -> Any:
@@ -86,7 +87,7 @@ class Twinned(Distribution):
         """The value below which a fraction `q` of the distribution lies."""
         family, shapes, loc, scale = twin = self._twin(*self._fitted())
         if self._takes_floats and not self._whole and isinstance(q, float) and 0 < q < 1:
-            return loc + scale * float(family._ppf(q, *shapes))
+            return float(loc + scale * family._ppf(q, *shapes))
         return self._in_scipy("ppf", q, twin)
 
     def sample(self) -> float:

@@ -16,7 +16,7 @@ def complex_slopes(solve: Callable[..., Sequence[Any]], moments: list[Any]) -> n
     return np.array(columns).swapaxes(0, 1)
 
 
-def propagated(slopes: np.ndarray, centrals: Sequence[Any]) -> np.ndarray:
+def propagated(slopes: np.ndarray, centrals: Sequence[Any]) -> Any:
     """n times the parameters' covariance, given the central moments from the second on."""
     mu = [1.0, 0.0, *centrals]
     orders = range(1, slopes.shape[1] + 1)

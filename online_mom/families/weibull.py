@@ -72,5 +72,5 @@ class Weibull(ShapeScale):
         # Past this shape both have all but reached their limits, and scipy's are rounding noise.
         return super()._skew_and_kurtosis(np.minimum(params[0], 500), 1.0)
 
-    def _mode(self, shape: float, scale: float) -> float:
+    def _mode(self, shape: Any, scale: Any) -> float:
         return scale * max(1 - 1 / shape, 0.0) ** (1 / shape)

@@ -142,7 +142,7 @@ class Estimate:
                 min(value + step, (value + high) / 2),
             )
             ends = [quantity(self._params | {key: end}) for end in (below, above)]
-            gradient[i] = (ends[1] - ends[0]) / (above - below)
+            gradient[i] = (ends[1] - ends[0]) / (above - below) if ends[0] != ends[1] else 0.0
         moved = np.flatnonzero(gradient)  # an unknown error matters only if it is used
         return Estimate(
             self.model,
@@ -190,9 +190,12 @@ def _image(
     """The values that a quantity takes over the interval of the one parameter that has limits."""
     assert estimate._limits
     ((key, (low, high)),) = estimate._limits(level).items()
-    points = [estimate._params[key], *np.linspace(low, high, 33)]
+    points = [*np.linspace(low, high, 33), estimate._params[key]]
     with np.errstate(all="ignore"):
         values = [quantity(estimate._params | {key: point}) for point in points]
+    for end, inner in (0, 1), (32, 31):
+        if math.isnan(values[end]):  # undefined at the edge, so it may run on without bound
+            values[end] = math.copysign(math.inf, values[inner] - values[-1])
     ends = np.clip([np.nanmin(values), np.nanmax(values)], *within)
     return {name: (float(ends[0]), float(ends[1]))}
 
@@ -212,8 +215,10 @@ def _interval(value: float, reach: float, within: Interval) -> Interval:
     above, below = value - low, high - value
     factor = math.exp(min(reach / above + reach / below, 700))
     if high == math.inf:
-        return low + above / factor, low + above * factor
-    if low == -math.inf:
-        return high - below * factor, high - below / factor
-    span = high - low
-    return low + span / (1 + below / above * factor), low + span / (1 + below / above / factor)
+        ends = low + above / factor, low + above * factor
+    elif low == -math.inf:
+        ends = high - below * factor, high - below / factor
+    else:
+        span, odds = high - low, below / above
+        ends = low + span / (1 + odds * factor), low + span / (1 + odds / factor)
+    return min(ends[0], value), max(min(ends[1], high), value)  # whatever the rounding
