@@ -211,7 +211,8 @@ class Family(Fitted, OfNumbers, Twinned):
     def _obstacles(self, s: Summary, params: Any) -> Iterator[tuple[Any, Any, str]]:
         """Which rows cannot be fitted, with the error and its reason, in order of precedence."""
         needed = len(self._parameters) - len(self._fixed)
-        yield ~(s.weight > 0), NotEnoughData, "there are no events"
+        yield s.n == 0, NotEnoughData, "there are no events"
+        yield ~(s.weight > 0), NotEnoughData, "the events have no weight"
         yield s.n < needed, NotEnoughData, f"{needed} parameters need at least {needed} events"
         lost = np.isnan(sum(self._matched(s)))
         yield lost, PrecisionLost, "the sums have lost the digits of the moments"

@@ -145,7 +145,6 @@ class Geometric(CountsByMean):
     _parameters: ClassVar = {"p": UNIT}
     _support = (1.0, math.inf)
     _linear, _quadratic = -1.0, 1.0
-    _takes_floats = False  # scipy's formulas take a logarithm of 0 at p = 1
 
     def _moments(self, p: Any) -> Any:
         return 1 / p, (1 - p) / (p * p)
@@ -154,7 +153,8 @@ class Geometric(CountsByMean):
         return (1 / mean,)
 
     def _twin(self, p: Any) -> Twin:
-        return Twin(stats.geom, (p,))
+        # At p = 1 scipy's geometric takes the logarithm of 0, and gives quantiles of 0.
+        return Twin(stats.geom if p < 1 else stats.bernoulli, (p,))
 
     def _mode(self, p: Any) -> int:
         return 1

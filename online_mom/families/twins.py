@@ -86,7 +86,7 @@ class Twinned(Distribution):
     def ppf(self, q: Any) -> Any:
         """The value below which a fraction `q` of the distribution lies."""
         family, shapes, loc, scale = twin = self._twin(*self._fitted())
-        if self._takes_floats and not self._whole and isinstance(q, float) and 0 < q < 1:
+        if self._takes_floats and isinstance(q, float) and 0 < q < 1:
             return float(loc + scale * family._ppf(q, *shapes))
         return self._in_scipy("ppf", q, twin)
 

@@ -189,3 +189,21 @@ def test_location_posterior():
     assert posterior.mean() == pytest.approx(56.995562, abs=1e-6)
     assert om.location_posterior(fed(om.Moments(), [1, 2, 3, 6]), 3).stats() == (3, 2.25)
     assert om.location_posterior(om.Moments(), 1, (50, 60)).pdf(51) == 0.1
+
+
+@pytest.mark.parametrize(
+    ("family", "value"),
+    [
+        (om.Bernoulli(), 0),
+        (om.Bernoulli(), 1),
+        (om.Poisson(), 0),
+        (om.Geometric(), 1),
+        (om.Binomial(5), 0),
+        (om.Binomial(5), 5),
+    ],
+)
+def test_counts_at_the_edge_are_certain(family, value):
+    fed(family, [value] * 3)
+    assert family.sample() == family.ppf(0.01) == family.ppf(0.99) == family.mode == value
+    assert [family(value + step) for step in (-1, 0, 1)] == [0, 1, 0]
+    assert [family.cdf(value + step) for step in (-1, 0, 1)] == [0, 1, 1]
