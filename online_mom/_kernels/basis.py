@@ -79,8 +79,8 @@ class Basis:
     """
 
     solution: Solution
-    forms: object
-    moved: object
+    forms: Any
+    moved: Any
     rank = declare(cython.int, visibility="readonly")
     # The least-squares coefficients of the whitened regressors,
     effects = declare(object, visibility="readonly")
@@ -199,8 +199,8 @@ class Basis:
                 out[i * size + j] = out[j * size + i] = total
         result = flipped_product(forms, flipped_product(forms, middle))
         result = result[: self.rank, : self.rank].sum(axis=2)
-        # Wide sums are good to about 1e-31 of their largest terms. Three digits must survive.
-        if not 1e-28 * worst * worst <= result.trace() / max(self.rank, 1) and self.rank:
+        # Wide sums are good to about 1e-31 of their largest terms. Five digits must survive.
+        if not 1e-26 * worst * worst <= result.trace() / max(self.rank, 1) and self.rank:
             if fit.solution.residual_squares > fit.solution.noise[reach - 1]:
                 raise PrecisionLost(
                     "robust errors have lost their digits: the fit is too close to exact, "

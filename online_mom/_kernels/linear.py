@@ -1,6 +1,7 @@
 """The compiled half of the regressors: solving and predicting after every event."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import cython
@@ -15,8 +16,10 @@ if not cython.compiled:
     from .rows import sums_of
     from .solve import Solution
     from .streams import Examples, Features, Stream, as_record, variable_place
-    from .sums import Sums
+    from .sums import Sums, in_threads
     from .wide import Wide, exact_sum, plus, rounded, times
+
+PART = declare(cython.const[cython.int], 1 << 17)  # rows that one thread predicts at a time
 
 
 @cfunc
@@ -83,30 +86,41 @@ class Plan:
 
     def predict_many(self, stream: Stream, batch: Batch) -> Any:
         """The batch has a column for each feature."""
-        solution, result = self.solution, np.empty(batch.size)
         if len(batch.columns) != len(self.features):
             raise TypeError("the batch does not suit the plan")
-        out: double[::1] = result
-        hi, lo, scratch = declare(double[512]), declare(double[512]), declare(double[512])
-        level = solution.level()
-        start: cython.Py_ssize_t
-        i: cython.int
-        k: cython.int
-        for start in range(0, batch.size, 512):
-            count: cython.int = min(512, batch.size - start)
+        result = np.empty(batch.size)
+        work = partial(predict_part, self.solution, stream, batch, result)
+        if not all(in_threads(work, range(0, batch.size, PART))):
+            stream._check(batch)
+        return result
+
+
+def predict_part(
+    solution: Solution, stream: Stream, batch: Batch, out: double[::1], first: cython.Py_ssize_t
+) -> bool:
+    """Predict the part that starts at row `first`. False if it has a bad value."""
+    hi, lo, scratch = declare(double[256]), declare(double[256]), declare(double[256])
+    level, stop = solution.level(), min(first + PART, batch.size)
+    bad: cython.bint = False
+    start: cython.Py_ssize_t
+    count: cython.int
+    i: cython.int
+    k: cython.int
+    with cython.nogil:
+        for start in range(first, stop, 256):
+            count = min(256, stop - start)
             for i in range(count):
                 hi[i], lo[i] = level.hi, level.lo
             for k in range(1, solution.size - 1):
                 x = load(batch.pointers[k - 1], start, count, scratch)
-                if any_outside(x, count, stream.support):
-                    stream._check(batch)
+                bad |= any_outside(x, count, stream.support)
                 slope, pivot = solution.beta[k], solution.pivots[k]
                 for i in range(count):
                     total = plus(Wide(hi[i], lo[i]), times(slope, exact_sum(x[i], -pivot)))
                     hi[i], lo[i] = total.hi, total.lo
             for i in range(count):
                 out[start + i] = hi[i] + lo[i]
-        return result
+    return not bad
 
 
 @cclass

@@ -1,7 +1,7 @@
 """What least squares and instrumental variables share: named features and a fitted line."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -115,8 +115,7 @@ class Line(OfExamples, base.Regressor):
     def _check_enough(self, needed: int) -> None:
         if not self._state.sums.weight:
             raise NotEnoughData("there are no events to fit")
-        events = self._state.sums.sample_size if self.weights == "counts" else self.n
-        if max(events, self.n) < needed:
+        if max(self._state.sums.sample_size, self.n) < needed:
             raise NotEnoughData(f"this fit needs {needed} events, and has {self.n}")
 
     def _freedom(self, used: float) -> float:
@@ -128,7 +127,9 @@ class Line(OfExamples, base.Regressor):
 
     def _columns(self, plan: Plan) -> dict[Any, int | None]:
         """Each coefficient's column in the solution, or None where it is not identified."""
-        columns = {INTERCEPT: 0} | {name: k for k, name in enumerate(plan.features, 1)}
+        columns = {name: k for k, name in enumerate(plan.features, 1)}
+        if self.intercept:
+            columns[INTERCEPT] = 0
         lost = plan.solution.unidentified()
         labels = (INTERCEPT,) * self.intercept + self._regressors(self._state.names)
         return {name: None if (k := columns.get(name)) in lost else k for name in labels}
@@ -163,10 +164,10 @@ class Line(OfExamples, base.Regressor):
         """The result, given the covariance of the whitened coefficients."""
         columns = self._columns(self._fitted())
         loadings = basis.loadings[[k or 0 for k in columns.values()]]
-        loadings[[k is None for k in columns.values()]] = math.nan
+        cov, unknown = loadings @ cov @ loadings.T, [k is None for k in columns.values()]
+        cov[unknown] = cov[:, unknown] = math.nan
         if lost := [repr(name) for name, k in columns.items() if k is None]:
             notes = [f"not identified (constant or collinear features): {', '.join(lost)}", *notes]
-        cov = loadings @ cov @ loadings.T
         return Estimate(
             type(self).__name__,
             self.params,
@@ -179,8 +180,11 @@ class Line(OfExamples, base.Regressor):
 
     def predict_many(self, X: Any) -> Any:
         """`predict_one` of each row: a series for a pandas frame, and otherwise an array."""
-        X = X if hasattr(X, "__len__") or not isinstance(X, Iterable) else list(X)
-        given = raw_columns(X)
+        X = list(X) if isinstance(X, Iterator) else X
+        given = {
+            name: column if isinstance(column, Sized) else as_column(column, variable_place(name))
+            for name, column in raw_columns(X).items()
+        }
         size = len(next(iter(given.values()), X))
         with self._state:
             plan = self._solved()

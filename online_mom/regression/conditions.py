@@ -128,7 +128,7 @@ class Sample:
         return self._coefficients(theta, self.pivots) @ self.moments
 
     def cov(self, theta: np.ndarray, centred: bool = False) -> np.ndarray:
-        """The covariance of those means, if their expectation is 0 or, `centred`, whatever it is."""
+        """The covariance of those means: about 0 or, if `centred`, about themselves."""
         matrix = self._coefficients(theta, self.squared_pivots)
         if centred:
             matrix[:, 0] -= self.means(theta)

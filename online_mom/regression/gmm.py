@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import Decimal, localcontext
-from typing import Any
+from decimal import localcontext
+from typing import Any, cast
 
 import numpy as np
 
-from online_mom._kernels import closed_sums
+from online_mom._kernels import NamedSums, closed_sums
 from online_mom.accumulators.bases import OfRecords
 from online_mom.accumulators.cross import CrossMoments
 from online_mom.contract import counts_from
@@ -17,7 +17,7 @@ from online_mom.regression.bases import distinct_names
 from online_mom.regression.conditions import Conditions, Sample, Undefined
 from online_mom.regression.hypotheses import j_test
 from online_mom.regression.polynomials import PRECISE
-from online_mom.regression.search import STEP, Search, identity, inverse_root, response
+from online_mom.regression.search import Search, identity, inverse_root, response
 
 REWEIGHINGS = {"one-step": 0, "two-step": 1, "iterated": 200}
 
@@ -56,10 +56,9 @@ class GMM(OfRecords):
             for name, limit in zip(names, limits, strict=True)
         ]
         self._box = (tuple(first), *zip(*limits, strict=True))
-        probe = [
-            x + min(high - x, 1) / (i + math.pi)
-            for i, (x, _, high) in enumerate(zip(*self._box, strict=True))
-        ]
+        # A second, irregular point, so that conditions which agree at the start are told apart.
+        room = [min(high - x, 1) for x, (_, high) in zip(first, limits, strict=True)]
+        probe = [x + room[i] / (i + math.pi) for i, x in enumerate(first)]
         self._traced = Conditions(conditions, names, first, probe)
         if not 0 < len(names) <= self._traced.count:
             raise Error(
@@ -97,26 +96,12 @@ class GMM(OfRecords):
         count, size = self._traced.count, max(state.sums.sample_size, state.tally()[0])
         if not state.sums.weight or size < count:
             raise NotEnoughData(f"{count} conditions need as many events, and there are {size:g}")
-        sample = Sample(self._traced, state)
-        search = Search(sample, *map(np.array, self._box))
-        spreads = sample.cov(search.theta, centred=True).diagonal()
-        root = np.diag([1 / s.sqrt() if s > 0 else Decimal(1) for s in spreads])
-        search.approach(root)
-        search.minimise(root)
+        search = Search(Sample(self._traced, state), *map(np.array, self._box))
+        root = search.begin()
         if count > search.free.sum():  # or the conditions are met, whatever their weights
             root = self._weigh(search)
         search.keep_signs()
-        # Where the slopes are only rounding noise, another step of differences gives other ones.
-        try:
-            gain, other = (
-                response(root, search.slopes(search.theta, step)[:, search.free])
-                for step in (STEP, STEP * math.e)
-            )
-        except Undefined:
-            search.fail("ended where the conditions are flat")
-        if (abs(gain - other).sum(axis=1) > abs(gain).sum(axis=1) / 100).any():
-            search.fail("ended where the conditions are flat or not smooth")
-        return search, root, gain
+        return search, root, search.gain(root)
 
     def _weigh(self, search: Search) -> np.ndarray:
         root = identity(self._traced.count)
@@ -132,7 +117,7 @@ class GMM(OfRecords):
 
     def estimate(self) -> Estimate:
         """The parameters with their sandwich errors and, given spare conditions, the J test."""
-        state = self._snapshot()
+        state = cast(NamedSums, self._snapshot())
         with localcontext(PRECISE):
             search, root, gain = self._solve(state)
             if state.sums.sample_size <= self._traced.count:

@@ -28,6 +28,9 @@ class LinearRegression(LeastSquares, Line):
     ({'intercept': 2100.0, 'T': -25.0}, 900.0)
     """
 
+    l2: float
+    robust: bool
+
     def __init__(
         self,
         intercept: bool = True,

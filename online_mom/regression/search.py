@@ -6,8 +6,9 @@ job: they do not mind how conditions or parameters are scaled, and they decide w
 
 import contextlib
 import math
+from collections.abc import Callable
 from decimal import Decimal
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from scipy import optimize
@@ -18,6 +19,25 @@ from online_mom.regression.conditions import Sample, Undefined
 STEP = 6e-6  # of central differences: the cube root of a double's precision
 CLOSE_ENOUGH = 1e-7
 MAX_STEPS = 60
+
+
+class Reach(NamedTuple):
+    """The coordinates that the trust region moves in."""
+
+    position: Callable[[np.ndarray], np.ndarray]
+    parameters: Callable[[np.ndarray], np.ndarray]
+    rate: Callable[[np.ndarray], np.ndarray]
+    scale: str | float
+
+
+NEAR = Reach(np.asarray, np.asarray, np.ones_like, "jac")
+# Logarithmic on either side of 0, for a start that is wrong by orders of magnitude.
+FAR = Reach(
+    lambda theta: np.arcsinh(theta * 1e30),
+    lambda u: np.sinh(u) / 1e30,
+    lambda u: np.cosh(u) / 1e30,
+    0.01,
+)
 
 
 def inverse_root(matrix: np.ndarray, singular: float) -> np.ndarray:
@@ -59,43 +79,61 @@ class Search:
         sizes = abs(theta) + np.fmin(self.errors, 1.0)
         return np.where(sizes, sizes, 1.0)
 
-    def slopes(self, theta: np.ndarray, step: float = STEP) -> np.ndarray:
+    def length(self, step: np.ndarray, theta: np.ndarray) -> float:
+        """A step relative to the parameters or, where those are known closely, to their errors."""
+        known = 1e3 * self.errors + 1e-5 * self.sizes(theta)
+        return max(abs(step) / np.fmin(self.sizes(theta), known))
+
+    def slopes(self, theta: np.ndarray, stretch: float = 1) -> np.ndarray:
+        """By central differences, well within the errors: a large location can have a small one."""
+        within = np.where(self.errors, 1e-3 * self.errors + 1e-12 * abs(theta), math.inf)
         columns = []
-        for i, change in enumerate(np.diag(step * self.sizes(theta))):
+        for i, change in enumerate(np.diag(stretch * np.fmin(STEP * self.sizes(theta), within))):
             below, above = (np.clip(theta + c, self.low, self.high) for c in (-change, change))
             rise = self.sample.means(above) - self.sample.means(below)
             columns.append(rise / (Decimal(above[i]) - Decimal(below[i])))
         return np.array(columns).T
 
-    def misfit(self, root: np.ndarray, theta: np.ndarray) -> Decimal:
-        weighted = root @ self.sample.means(theta)
-        return weighted @ weighted
+    def begin(self) -> np.ndarray:
+        """Leave the start for a minimum under weights that suit any units, and give their root."""
+        spreads = self.sample.cov(self.start, centred=True).diagonal()
+        root = np.diag([1 / spread.sqrt() if spread > 0 else Decimal(1) for spread in spreads])
+        for reach in NEAR, FAR:
+            self.theta = self.start
+            self._approach(root, reach)
+            if self._finish(root):
+                return root
+        self.fail("did not converge")
 
-    def approach(self, root: np.ndarray) -> None:
+    def _approach(self, root: np.ndarray, reach: Reach) -> None:
         """Move downhill from wherever the search is, without judging where that ends."""
 
-        def residuals(theta: np.ndarray) -> np.ndarray:
+        def residuals(u: np.ndarray) -> np.ndarray:
             try:
-                return (root @ self.sample.means(theta)).astype(float)
+                return (root @ self.sample.means(reach.parameters(u))).astype(float)
             except Undefined:
                 return np.full(len(root), math.inf)
 
+        def jacobian(u: np.ndarray) -> np.ndarray:
+            return (root @ self.slopes(reach.parameters(u))).astype(float) * reach.rate(u)
+
         with contextlib.suppress(Undefined), np.errstate(all="ignore"):
-            self.theta = optimize.least_squares(
+            found = optimize.least_squares(
                 residuals,
-                self.theta,
-                lambda theta: (root @ self.slopes(theta)).astype(float),
-                bounds=(self.low, self.high),
-                x_scale="jac",
+                reach.position(self.theta),
+                jacobian,
+                bounds=(reach.position(self.low), reach.position(self.high)),
+                x_scale=reach.scale,
                 ftol=1e-15,
                 xtol=1e-12,
                 gtol=None,
                 max_nfev=200 * len(self.theta),
-            ).x
+            )
+            self.theta = np.clip(reach.parameters(found.x), self.low, self.high)
 
     def minimise(self, root: np.ndarray) -> None:
         if not self._finish(root):
-            self.approach(root)
+            self._approach(root, NEAR)
             if not self._finish(root):
                 self.fail("did not converge")
 
@@ -109,34 +147,40 @@ class Search:
     def _finish(self, root: np.ndarray) -> bool:
         """Take Gauss-Newton steps, and stay at their end if that is a minimum."""
         theta, errors = self.theta, self.errors
-        best, found = CLOSE_ENOUGH, None
+        shortest, found = CLOSE_ENOUGH, None
         with contextlib.suppress(Undefined):
-            for count in range(MAX_STEPS):
-                step, free = self._step(root, theta)
-                size = max(abs(step) / self.sizes(theta))
+            self._step(root, theta)  # sets the errors, without which slopes can be blurred
+            for _ in range(MAX_STEPS):
+                step, free, left = self._step(root, theta)
+                length = self.length(step, theta)
                 theta = np.clip(theta + step, self.low, self.high)
-                if size < best:
-                    best, found, at_once = size, (theta, free), count == 0
+                if length < shortest:
+                    shortest, found = length, (theta, free, left)
                 elif found:
                     break
-                if size < 1e-14:
+                if length < 1e-14:
                     break
-        self.errors = self.errors if found else errors
         if found:
-            self.theta, self.free = found
-        return found is not None
+            theta, free, left = found
+            leapt = max(abs(theta - self.theta) / self.sizes(theta)) > 0.01
+            if not leapt or sum(left**2) <= sum((root @ self.sample.means(self.theta)) ** 2):
+                self.theta, self.free = theta, free
+                return True
+        self.errors = errors
+        return False
 
-    def _step(self, root: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _step(self, root: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The step, the parameters that take it, and the weighted means that it should leave."""
         means, slopes = self.sample.means(theta), self.slopes(theta)
         rise = (root @ means) @ root @ slopes
         free = ~(((theta <= self.low) & (rise >= 0)) | ((theta >= self.high) & (rise <= 0)))
-        step, self.errors = np.zeros(len(theta)), np.zeros(len(theta))
+        step, self.errors = np.zeros(len(theta), object), np.zeros(len(theta))
         if free.any():
             gain = response(root, slopes[:, free])
             step[free] = gain @ means
             variances = (gain @ self.sample.cov(theta) * gain).sum(axis=1)
             self.errors[free] = np.sqrt(abs(variances.astype(float)))
-        return step, free
+        return step.astype(float), free, root @ (means + slopes @ step)
 
     def keep_signs(self) -> None:
         """Where the conditions cannot tell a parameter from its negative, side with the start."""
@@ -148,3 +192,16 @@ class Search:
                 within = self.low[i] <= flipped[i] <= self.high[i]
                 if within and (self.sample.means(flipped) == means).all():
                     self.theta = flipped
+
+    def gain(self, root: np.ndarray) -> np.ndarray:
+        """The free parameters' `response` at the end, which the conditions must determine."""
+        try:
+            slopes = [self.slopes(self.theta, stretch)[:, self.free] for stretch in (1, math.e)]
+            gains = [response(root, own) for own in slopes]
+        except Undefined:
+            self.fail("ended where the conditions are flat")
+        # Where slopes are only the noise of their differences, a longer step gives other ones.
+        for one, other in [(root @ own).T for own in slopes], gains:
+            if (abs(one - other).sum(axis=1) > abs(one).sum(axis=1) / 100).any():
+                self.fail("ended where the conditions are flat or not smooth")
+        return gains[0]
