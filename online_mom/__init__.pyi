@@ -1,9 +1,13 @@
 from .accumulators.cross import CrossMoments as CrossMoments
 from .accumulators.moments import Moments as Moments
 from .checks import check_estimator as check_estimator
+from .components.drift import MomentDrift as MomentDrift
+from .components.stat import Stat as Stat
+from .components.tail import TailScorer as TailScorer
 from .contract import merge as merge
 from .documents import dumps as dumps
 from .engines.aggregate import aggregate as aggregate
+from .engines.aggregate import estimates as estimates
 from .errors import Error as Error
 from .errors import IncompatibleState as IncompatibleState
 from .errors import InfeasibleMoments as InfeasibleMoments
@@ -33,6 +37,7 @@ from .families.symbolic import derive as derive
 from .families.weibull import Weibull as Weibull
 from .inference.estimate import Estimate as Estimate
 from .inference.jackknife import jackknife as jackknife
+from .plots import plot as plot
 from .regression.gmm import GMM as GMM
 from .regression.instrumental import IVRegression as IVRegression
 from .regression.linear import LinearRegression as LinearRegression

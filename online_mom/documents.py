@@ -22,11 +22,12 @@ def dumps(obj: Contract) -> bytes:
 
 
 def parse(data: bytes | bytearray | memoryview) -> tuple[dict[str, Any], Any]:
-    """The description and the state's data."""
+    """The description and the state's data. A third part is the command line's own."""
     document = decode(data)
-    if not (isinstance(document, tuple) and len(document) == 2 and isinstance(document[0], dict)):
+    parts = document if isinstance(document, tuple) else ()
+    if not (len(parts) in (2, 3) and isinstance(parts[0], dict)):
         raise InvalidState("saved state is inconsistent: it is not a description and its data")
-    return document
+    return parts[0], parts[1]
 
 
 def restore(like: Part, description: dict[str, Any], data: Any) -> Part:

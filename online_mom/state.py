@@ -39,8 +39,9 @@ def _template(description: dict[str, Any], depth: int = 0) -> Contract:
         raise InvalidState(f"this {name!r:.60} is defined by user code: pass like=, an empty one")
     cls = _built_in(name)
     settings = {key: description[key] for key in parameters_of(cls.__init__) if key in description}
-    if isinstance(settings.get("template"), dict):
-        settings["template"] = _template(settings["template"], depth + 1)
+    for key in ("template", "model"):
+        if isinstance(settings.get(key), dict):
+            settings[key] = _template(settings[key], depth + 1)
     try:
         return cls(**settings)
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
@@ -68,7 +69,10 @@ def save(obj: Contract, path: str | os.PathLike[str]) -> None:
     >>> om.load("handle.mom").order
     3
     """
-    data = dumps(obj)
+    write_atomically(dumps(obj), path)
+
+
+def write_atomically(data: bytes, path: str | os.PathLike[str]) -> None:
     target = Path(path).resolve()  # through a link, not over it
     if target.exists() and not target.is_file():
         raise OSError(f"cannot save to {os.fspath(path)!r}: it is not a regular file")
@@ -99,6 +103,11 @@ def load(path: str | os.PathLike[str], like: Contract | None = None) -> Any:
     >>> om.load("queues.mom").n
     0
     """
+    return loads(read_saved(path), like)
+
+
+def read_saved(path: str | os.PathLike[str]) -> bytes:
+    """Of a foreign file only the start, which is enough to refuse it."""
     with open(path, "rb") as file:
-        start = file.read(len(MAGIC))  # a foreign file is refused without reading it all
-        return loads(start + file.read() if start == MAGIC else start, like)
+        start = file.read(len(MAGIC))
+        return start + file.read() if start == MAGIC else start

@@ -1,19 +1,25 @@
-"""Files as people save them, read as chunks of numbers, keys and times."""
+"""Files as people save them, and live feeds, read as chunks of numbers, keys and times."""
 
+from .chunks import Chunk, Chunker, Tally
 from .errors import Ambiguous, ReadError
+from .feed import TOPIC, Delivery, FeedReader
 from .json_lines import json_object
 from .keys import Keys
 from .names import match_column
 from .numbers import Numbers
 from .options import Options
-from .reader import Chunk, Reader, Tally
+from .reader import Reader
 from .times import TimeColumn, Times
 from .where import Comparison, Filter
 
 __all__ = [
+    "TOPIC",
     "Ambiguous",
     "Chunk",
+    "Chunker",
     "Comparison",
+    "Delivery",
+    "FeedReader",
     "Filter",
     "Keys",
     "Numbers",

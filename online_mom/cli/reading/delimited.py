@@ -25,10 +25,7 @@ _DELIMITERS = "\t,;|"  # the tab first, so that a lone column may hold decimal c
 def read_delimited(
     blocks: Iterator[Block], wanted: Sequence[str], delimiter: str | None
 ) -> Iterator[Batch]:
-    if delimiter and (len(delimiter) > 1 or not delimiter.isascii() or delimiter in '"\r\n'):
-        raise ReadError(f"--delimiter must be one ASCII character, not {delimiter!r}")
-    csv.field_size_limit(LONGEST)
-    table, body = _find_table(next(blocks), wanted, delimiter or _DELIMITERS)
+    table, body = _find_table(next(blocks), wanted, delimiter)
     unfinished = None
     for block, last, batch in _parsed_ahead(table, chain([body], blocks)):
         if unfinished or batch is None:
@@ -117,8 +114,12 @@ class _Table:
         return f'{self.delimiter} \t\n"'.encode()
 
 
-def _find_table(top: Block, wanted: Sequence[str], delimiters: str) -> tuple[_Table, Block]:
+def _find_table(top: Block, wanted: Sequence[str], given: str | None) -> tuple[_Table, Block]:
     """The layout under which a header has the wanted columns, and the lines below that header."""
+    if given and (len(given) > 1 or not given.isascii() or given in '"\r\n'):
+        raise ReadError(f"--delimiter must be one ASCII character, not {given!r}")
+    csv.field_size_limit(LONGEST)
+    delimiters = given or _DELIMITERS
     opening = top.head(HEADER_WITHIN)
     rows = {delimiter: _split(opening, delimiter, last=True)[0] for delimiter in delimiters}
     headers = {d: header for d in delimiters if (header := find_header(rows[d], wanted))}
@@ -160,3 +161,35 @@ def _split(block: Block, delimiter: str, last: bool) -> tuple[list[Row], Faults,
                 rows.append((block.first + done, cells))
             done += 1
     return rows, misquoted, None
+
+
+class LiveTable:
+    """CSV that comes a few lines at a time. A row is one line, so a stray quote spoils only it."""
+
+    def __init__(self, header: str, wanted: Sequence[str], delimiter: str | None) -> None:
+        self._table, _ = _find_table(_block([header], 1), wanted, delimiter)
+        self._header = header
+        self.delimiter = self._table.delimiter
+
+    def batch(self, lines: list[str], first: int) -> Batch:
+        table = self._table
+        if self._header in lines:  # the writer has started a new file
+            lines = ["" if line == self._header else line for line in lines]
+        if batch := table.regular(_block(lines, first), last=False):
+            return batch
+        rows: list[Row] = []
+        misquoted: Faults = {}
+        for number, line in enumerate(lines, first):
+            try:
+                own, faults, _ = _split(_block([line], number), table.delimiter, last=True)
+            except csv.Error as error:
+                own, faults = [], {number: ReadError(str(error))}
+            rows += own
+            misquoted |= faults
+        batch = batch_of(rows, table.places, table.width, last=False)
+        batch.broken |= misquoted
+        return batch
+
+
+def _block(lines: list[str], first: int) -> Block:
+    return Block(first, "\n".join([*lines, ""]).encode(), len(lines))

@@ -1,67 +1,14 @@
-"""From files to chunks of values, with every row accounted for."""
+"""From files to chunks of values."""
 
-import dataclasses
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from .batch import Batch
-from .cells import Rule
-from .errors import Ambiguous, ReadError, shown
-from .keys import Keys
-from .numbers import Numbers
-from .options import Options
+from .chunks import Chunk, Chunker
 from .source import Source
-from .times import TimeColumn, Times
-from .where import Comparison, Filter
-
-_EXAMPLES = 5
 
 
-@dataclass
-class Tally:
-    """What became of the rows. Titles, the header and blank rows are not rows.
-
-    >>> Tally(read=10, filtered=3, bad=1).kept
-    6
-    """
-
-    read: int = 0
-    filtered: int = 0
-    bad: int = 0
-    examples: list[str] = field(default_factory=list)  # where the first bad rows are, and why
-
-    @property
-    def kept(self) -> int:
-        return self.read - self.filtered - self.bad
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Some rows of one file, by the column names that were asked for.
-
-    >>> Chunk({"x": np.array([1.0, -2.0])}, {}, {}, "calls.csv, line", np.array([2, 5])).place(1)
-    'calls.csv, line 5'
-    """
-
-    numbers: dict[str, np.ndarray]  # float64, NaN where missing
-    keys: dict[str, pa.StringArray]  # null where missing
-    times: dict[str, TimeColumn]
-    origin: str
-    lines: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def place(self, row: int) -> str:
-        """The file and line of a row of this chunk."""
-        return f"{self.origin} {self.lines[row]}"
-
-
-class Reader:
+class Reader(Chunker):
     """Iterate once for the chunks of all the files, none empty, in constant memory.
 
     `progress` is told the bytes done and the total, which is None if there is a pipe.
@@ -80,102 +27,26 @@ class Reader:
         self,
         paths: Iterable[str | os.PathLike[str]],
         *,
-        numbers: Sequence[str] = (),
-        keys: Sequence[str] = (),
-        times: Sequence[str] = (),
-        where: Iterable[str] = (),
-        options: Options | None = None,
         progress: Callable[[int, int | None], object] | None = None,
+        **wanted: Any,
     ) -> None:
+        super().__init__(**wanted)
         self._sources = [Source(path) for path in paths]
-        self._numbers, self._keys = numbers, keys
-        self._times = {name: Times() for name in times}
-        self._where = [Comparison.parse(expression) for expression in where]
-        self._wanted = list(
-            dict.fromkeys([*numbers, *keys, *times, *(c.column for c in self._where)])
-        )
-        self._options = options or Options()
         self._progress = progress or (lambda done, total: None)
-        self.tally = Tally()
 
     def __iter__(self) -> Iterator[Chunk]:
         for source in self._sources:
             for index, batch in enumerate(source.batches(self._wanted, self._options)):
                 if index == 0:
                     self._start_file(batch.delimiter)
+                for name, rule in [*self._rules, *self._filters]:
+                    rule.learn(batch.columns[name])
                 if chunk := self._chunk(batch, f"{source.name}, {batch.unit}"):
                     yield chunk
                 self._report()
             self._report()
 
-    def reject(self, chunk: Chunk, row: int, reason: object) -> None:
-        """Treat a row that was handed out as bad after all: raise, or count it if skipping."""
-        self._refuse(ReadError(f"{chunk.place(row)}: {reason}"))
-
-    def _start_file(self, delimiter: str | None) -> None:
-        """Each file has its own conventions, but all must have the same kind of time."""
-        options = dataclasses.replace(self._options, delimiter=delimiter)
-        numbers = Numbers(options)
-        self._times = {name: Times(options, old.kind) for name, old in self._times.items()}
-        self._filters = [(c.column, Filter(c, options, numbers)) for c in self._where]
-        self._rules: list[tuple[str, Rule]] = [
-            *((name, numbers) for name in self._numbers),
-            *((name, Keys()) for name in self._keys),
-            *self._times.items(),
-        ]
-
-    def _chunk(self, batch: Batch, origin: str) -> Chunk:
-        for name, rule in [*self._rules, *self._filters]:
-            rule.learn(batch.columns[name])
-        faults: dict[int, tuple[str | None, ReadError]] = {}
-
-        def read(name: str, rule: Rule) -> pa.Array:
-            values, errors = rule.many(batch.columns[name])
-            faults.update((row, (name, error)) for row, error in errors.items())
-            return values
-
-        keep = np.ones(len(batch.lines), bool)
-        for name, test in self._filters:  # a cell that cannot be tested stays, to be reported
-            keep &= read(name, test).fill_null(True).to_numpy(zero_copy_only=False)
-        columns = [read(name, rule) for name, rule in self._rules]
-        faults.update((row, (None, error)) for row, error in batch.suspect.items())
-
-        self.tally.read += len(keep) + len(batch.broken)
-        self.tally.filtered += len(keep) - int(np.count_nonzero(keep))
-        bad = {int(batch.lines[row]): fault for row, fault in faults.items() if keep[row]}
-        bad.update((line, (None, error)) for line, error in batch.broken.items())
-        for line, (column, error) in sorted(bad.items()):
-            place = f"{origin} {line}" + (f", column {shown(column)}" if column else "")
-            self._refuse(type(error)(f"{place}: {error}"))
-        keep[list(faults)] = False
-
-        lines = batch.lines
-        if not keep.all():
-            mask = pa.array(keep)
-            lines, columns = lines[keep], [column.filter(mask) for column in columns]
-        rest = iter(columns)
-        return Chunk(
-            {name: _floats(next(rest)) for name in self._numbers},
-            {name: next(rest) for name in self._keys},
-            {name: TimeColumn(_floats(next(rest)), t.kind) for name, t in self._times.items()},
-            origin,
-            lines,
-        )
-
-    def _refuse(self, error: ReadError) -> None:
-        if isinstance(error, Ambiguous):
-            raise error
-        if not self._options.skip_bad:
-            raise ReadError(f"{error} (--skip-bad leaves such rows out)")
-        self.tally.bad += 1
-        if len(self.tally.examples) < _EXAMPLES:
-            self.tally.examples.append(str(error))
-
     def _report(self) -> None:
         sizes = [source.size for source in self._sources if source.size is not None]
         total = sum(sizes) if len(sizes) == len(self._sources) else None
         self._progress(sum(source.done for source in self._sources), total)
-
-
-def _floats(values: pa.Array) -> np.ndarray:
-    return values.to_numpy(zero_copy_only=False)

@@ -42,6 +42,15 @@ class TimeColumn:
             return self.seconds
         return np.rint(self.seconds * 1e6).astype("datetime64[us]")
 
+    @property
+    def zoned(self) -> np.ndarray | pa.Array:
+        """As `values`, but dates that had a zone say so."""
+        return (
+            pa.array(self.values, pa.timestamp("us", "UTC"))
+            if self.kind == "aware"
+            else self.values
+        )
+
 
 class Times(Rule):
     """Reads one column of times as seconds. All must be of the `kind` of the first.

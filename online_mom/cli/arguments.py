@@ -1,0 +1,93 @@
+"""The small languages of the options: models and spans."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import click
+
+import online_mom as om
+
+FAMILIES = (
+    "Bernoulli", "Beta", "Binomial", "Exponential", "Gamma", "Geometric", "Gumbel",
+    "InverseGaussian", "Laplace", "LogNormal", "Logistic", "NegativeBinomial", "Normal", "Poisson",
+    "Uniform", "Weibull",
+)  # fmt: skip
+MODELS = {name.lower(): name for name in FAMILIES} | {
+    "moments": "Moments",
+    "best": "BestFit",
+    "linear": "LinearRegression",
+    "changepoint": "ChangePoint",
+}
+_UNITS = {
+    unit: seconds
+    for seconds, units in {
+        0.001: "ms",
+        1: "s sec secs second seconds",
+        60: "min mins minute minutes",
+        3600: "h hr hour hours",
+        86400: "d day days",
+        604800: "w week weeks",
+    }.items()
+    for unit in units.split()
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    """A name from `MODELS`, and perhaps a setting after a colon.
+
+    >>> Model.parse("Binomial:10").template(["heads"]).trials
+    10
+    """
+
+    name: str
+    setting: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Model":
+        name, _, setting = re.sub(r"[-_ ]", "", text.lower()).partition(":")
+        if name not in MODELS:
+            raise ValueError(f"there is no model {text!r}; there are {', '.join(MODELS)}")
+        if name == "binomial" and not setting.isdecimal():
+            raise ValueError("give the number of trials, as in binomial:10")
+        if setting and name not in ("binomial", "changepoint"):
+            raise ValueError(f"{name} takes nothing after a colon")
+        return cls(name, setting)
+
+    def check_columns(self, x: tuple[str, ...], y: str | None) -> None:
+        if (y is None) == (self.name in ("linear", "changepoint")):
+            raise click.UsageError(f"{self.name} {'needs' if y is None else 'takes no'} --y")
+        if len(x) > 1 and self.name != "linear":
+            raise click.UsageError(f"{self.name} takes one --x; only linear takes several")
+
+    def template(self, x: tuple[str, ...]) -> Any:
+        if self.name == "changepoint":
+            from online_mom.energy import ChangePoint
+
+            return ChangePoint(on=x[0], kind=self.setting.upper().replace("AUTO", "") or "auto")
+        return getattr(om, MODELS[self.name])(*[int(self.setting)] if self.setting else [])
+
+
+def span(text: str) -> timedelta:
+    """A length of time with its unit.
+
+    >>> span("1.5h").total_seconds()
+    5400.0
+    """
+    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]+)\s*", text.lower())
+    seconds = float(match[1]) * _UNITS.get(match[2], math.nan) if match else math.nan
+    if not 1e-3 <= seconds <= 3e9:
+        raise ValueError(f"{text!r} is not a span such as 90s, 30min, 12h, 1d or 2w")
+    return timedelta(seconds=seconds)
+
+
+def count_or_span(text: str) -> int | timedelta:
+    return int(text) if text.isdecimal() else span(text)
+
+
+def seconds(text: str) -> float:
+    """A span, or a bare number of seconds."""
+    return span(text if text[-1:].isalpha() else f"{text}s").total_seconds()

@@ -1,0 +1,72 @@
+"""`fit`: files through a state, with a progress bar and an account of the rows."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from online_mom.errors import NotEnoughData
+from online_mom.fits import keyed_levels
+
+from .job import Job
+from .output import Output
+from .reading import Options, Reader
+from .saved import Saved
+
+
+class Sample:
+    """Up to `size` of the rows seen, each as likely as any other, to draw a fit over."""
+
+    def __init__(self, width: int, size: int = 200_000) -> None:
+        self._size, self._random = size, np.random.default_rng(0)
+        self._lots, self.columns = np.empty(0), np.empty((width, 0))
+        self._bar = 1.0  # a row stays while its lot is below this
+
+    def add(self, columns: Sequence[np.ndarray]) -> None:
+        lots = self._random.random(len(columns[0]))
+        drawn = lots < self._bar
+        self._lots = np.append(self._lots, lots[drawn])
+        self.columns = np.hstack([self.columns, [column[drawn] for column in columns]])
+        if len(self._lots) > self._size:
+            order = np.argpartition(self._lots, self._size)
+            self._bar, kept = self._lots[order[self._size]], order[: self._size]
+            self._lots, self.columns = self._lots[kept], self.columns[:, kept]
+
+
+def fit_files(paths: Sequence[str], job: Job, state: Any, options: Options, output: Output) -> None:
+    drawn = job.wanted["numbers"]
+    sample = Sample(len(drawn)) if output.plot and not keyed_levels(state) else None
+    with _progress_bar() as progress:
+        reader = Reader(paths, options=options, progress=progress, **job.wanted)
+        for chunk in reader:
+            refused = job.feed(state, chunk, reader)
+            if sample:
+                sample.add([np.delete(chunk.numbers[name], refused) for name in drawn])
+    tally = reader.tally
+    account = (
+        f"{tally.read:,} rows: {state.n:,} used, {tally.filtered:,} filtered, "
+        f"{state.n_missing:,} missing, {tally.bad:,} bad"
+    )
+    if output.save:
+        Saved(state, job).write(output.save)
+    elif not state.n:  # an empty shard is worth saving, but is no answer
+        raise NotEnoughData("; ".join([f"there is nothing to fit in {account}", *tally.examples]))
+    remarks = [account, *(f"Skipped {example}" for example in tally.examples)]
+    data = sample and (tuple(sample.columns) if job.y else sample.columns[0])
+    output.report(state, job, remarks, data)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int | None], object] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    columns = BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,1 @@
+"""`watch`: feeds, checkpoints and the refreshing display."""

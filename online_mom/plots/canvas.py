@@ -1,0 +1,37 @@
+"""What all the pictures share: their look, and text that stays text."""
+
+from typing import Any
+
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+from online_mom.contract import shown
+from online_mom.fits import key_text
+
+DATA, FIT = "#b4c0cc", "C0"
+
+
+def literal(value: Any, longest: int = 90) -> str:
+    """On one line, of bounded length, and never read as mathtext."""
+    text = shown(key_text(value))
+    if len(text) > longest:  # keys often differ only at the end
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def canvas(
+    title: str, rows: int = 1, columns: int = 1, size: tuple[float, float] = (7, 4), **shared: Any
+) -> tuple[Figure, list[Any]]:
+    figure, grid = pyplot.subplots(
+        rows, columns, figsize=size, layout="constrained", squeeze=False, **shared
+    )
+    figure.suptitle(literal(title))
+    for axes in grid.flat:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        axes.set_axisbelow(True)
+    return figure, list(grid.flat)
+
+
+def listed(params: dict[Any, float]) -> str:
+    return ", ".join(f"{literal(name, 30)} {value:.4g}" for name, value in params.items())
