@@ -6,7 +6,6 @@ It needs a Unix timer, and takes several minutes.
 """
 
 import signal
-import time
 import warnings
 from collections import Counter
 
@@ -80,14 +79,12 @@ def main():
             {"from_scipy": ours, "scipy": theirs} if continuous else {"from_scipy, discrete": ours}
         )
         for column, fit in fits.items():
-            start = time.process_time()
             result = (
                 "no sample" if isinstance(sample, str) else attempt(fit, family, shapes, sample)
             )
-            seconds = time.process_time() - start
             outcome = verdict(result, [*shapes, 0, 1])
             columns[column][outcome] += 1
-            print(f"{name}, {column}: {outcome} in {seconds:.2g} s", flush=True)
+            print(f"{name}, {column}: {outcome}", flush=True)
     print(f"\n| | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
     for outcome, _ in sum(columns.values(), Counter()).most_common():
         print(f"| {outcome} | {' | '.join(str(c[outcome]) for c in columns.values())} |")

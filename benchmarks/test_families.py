@@ -55,7 +55,7 @@ def test_fit(race, case):
     ("name", "shapes", "fixed"),
     [
         ("gamma", (2,), {"loc": 0}),
-        ("fisk", (6,), {"loc": 0}),
+        ("genlogistic", (0.5,), {}),
         ("beta", (2, 5), {}),
         ("rayleigh", (), {}),
     ],

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -10,6 +10,7 @@ import numpy as np
 from river.proba.base import ContinuousDistribution, DiscreteDistribution
 from scipy import stats
 
+from online_mom.accumulators.summaries import Summary
 from online_mom.errors import Error
 from online_mom.families.base import POSITIVE, REAL, Family
 from online_mom.families.custom import MAX_MATCHED, Custom, Made, central_from_raw
@@ -48,7 +49,12 @@ class Model:
             getattr(type(family), name) is getattr(stats.rv_continuous, name)
             for name in ("_stats", "_munp")
         )
-        self.equations = Equations(self._standard_features, ranges, costly)
+        # Two shapes can have the same matched moments. The next moment tells them apart.
+        self.guiding = [self.orders[-1] + 1] * bool(ranges and self.orders[-1] < 4 and not costly)
+        guide = partial(self._standard_features, self.guiding) if self.guiding else None
+        self.equations = Equations(
+            partial(self._standard_features, self.searched), ranges, costly, guide
+        )
 
     def _shape_ranges(self) -> dict[str, Interval]:
         ranges = dict.fromkeys(self.shapes, REAL)
@@ -157,10 +163,10 @@ class Model:
                 columns.append(rise / (2 * step[i]))
         return np.stack(columns, axis=1)
 
-    def _features(self, moments: Any) -> np.ndarray:
-        """The searched moments of (x - loc) / scale, freed of either where it is unknown."""
+    def _features(self, orders: list[int], moments: Any) -> np.ndarray:
+        """These moments of (x - loc) / scale, freed of either where it is unknown."""
         features = []
-        for k in self.searched:
+        for k in orders:
             if k == 2:
                 features.append(np.log(moments[1]))
             else:
@@ -168,16 +174,21 @@ class Model:
                 features.append(np.arcsinh(moments[k - 1] / unit))
         return np.array(features)
 
-    def _standard_features(self, unknown: np.ndarray) -> np.ndarray:
-        return self._features(self.standard(self.all_shapes(unknown), self.orders[-1]))
+    def _standard_features(self, orders: list[int], unknown: np.ndarray) -> np.ndarray:
+        return self._features(
+            orders, self.standard(self.all_shapes(unknown), max(*orders, self.orders[-1]))
+        )
 
     def solve(self, mean: np.ndarray, *centrals: np.ndarray) -> np.ndarray:
         """A row for each parameter, and NaN in the columns whose moments no solution reproduces."""
         loc, scale = self.fixed.get("loc", 0.0), self.fixed.get("scale", 1.0)
         data = [(mean - loc) / scale, *(c / scale**k for k, c in enumerate(centrals, 2))]
         unknown = np.empty((len(self.unknown), len(mean)))
-        for i, target in enumerate(self._features(data).T):
-            unknown[:, i] = self.equations.root(tuple(target.tolist()))
+        orders = self.searched + [k for k in self.guiding if k <= len(data)]
+        for i, target in enumerate(self._features(orders, data).T.tolist()):
+            if len(target) > len(unknown) and not math.isfinite(target[-1]):
+                target.pop()  # equal values have no skew, and need no guide
+            unknown[:, i] = self.equations.root(tuple(target))
         shapes = self.all_shapes(unknown)
         standard = self.standard(shapes, self.orders[-1])
         if self.scaled:
@@ -196,6 +207,12 @@ class Model:
 
 class FromScipy(Custom):
     _model: ClassVar[Model]
+
+    def _order_to_read(self, name: str = "") -> int:
+        return min(self._fit_order + len(self._model.guiding), self._state.layout.order)
+
+    def _matched(self, summary: Summary) -> list[Any]:
+        return [summary.mean, *summary.centrals[: self._order_to_read() - 1]]
 
     def _invert(self, *moments: Any) -> Any:
         return self._model.solve(*moments)

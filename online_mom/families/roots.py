@@ -14,9 +14,12 @@ from online_mom.inference.estimate import Interval
 # numbers, at which distributions have their special cases, and the likeliest come first.
 TRIALS = (0.43, 1.63, -0.21, 2.71, -1.31, 0.11, 3.9, -2.6, 0.93)
 MOST_TRIALS = 256
+FAR = 10.0  # stands for a guiding moment that does not exist
 CELL = 1 / 32
 STEP = 1e-6
 CLOSE = 1e-7  # scipy integrates many moments numerically, to about 1e-8
+
+Function = Callable[[np.ndarray], np.ndarray]
 
 
 def _within(u: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -49,15 +52,17 @@ class Equations:
 
     def __init__(
         self,
-        function: Callable[[np.ndarray], np.ndarray],
+        function: Function,
         ranges: Sequence[Interval],
         costly: bool = False,
+        guide: Function | None = None,
     ) -> None:
         """`function` maps columns of unknowns to columns of values, best of about unit size.
 
-        It is `costly` if it integrates numerically, which is slow and gives fewer digits.
+        It is `costly` if it integrates numerically, which is slow and gives fewer digits. `guide`
+        gives one more value, which is not solved for, and only steers the search between roots.
         """
-        self.function, self.ranges, self.costly = function, ranges, costly
+        self.function, self.ranges, self.costly, self.guide = function, ranges, costly, guide
         self._cell_root = lru_cache(1024)(partial(self._cold_root, enough=CELL / 8))
         self.root = lru_cache(64)(self._root)
 
@@ -69,23 +74,26 @@ class Equations:
         points = _grid(len(self.ranges), 4 if self.costly else MOST_TRIALS)
         values = self._values(points)
         usable = np.isfinite(values).all(axis=0)
+        if self.guide:
+            guides = np.nan_to_num(self.guide(_mapped(points, self.ranges)), nan=FAR)
+            values = np.vstack([values, guides])
         return points[:, usable], values[:, usable]
 
     def _root(self, target: tuple[float, ...]) -> np.ndarray:
-        """The unknowns at which the function has these values, or NaN."""
+        """The unknowns at which the function has these values, or NaN. The guide's may follow."""
         point = None
         if np.isfinite(target).all():
             start = self._cell_root(tuple((math.floor(t / CELL) + 0.5) * CELL for t in target))
             point = None if start is None else self._newton(start, np.array(target))
             point = self._cold_root(target) if point is None else point
         if point is None:
-            return np.full(len(target), np.nan)
+            return np.full(len(self.ranges), np.nan)
         return _mapped(point[:, None], self.ranges)[:, 0]
 
     def _cold_root(self, target: tuple[float, ...], enough: float = 0) -> np.ndarray | None:
         points, values = self._trials
         goal = np.array(target)
-        for i in np.argsort(np.square(values.T - goal).sum(axis=1), kind="stable")[:4]:
+        for i in np.argsort(np.square(values[: len(goal)].T - goal).sum(axis=1), kind="stable")[:4]:
             if (point := self._newton(points[:, i], goal, enough)) is not None:
                 return point
         return None
@@ -97,6 +105,7 @@ class Equations:
 
     def _newton(self, point: np.ndarray, goal: np.ndarray, enough: float = 0) -> np.ndarray | None:
         """Goes on to the last digit, unless a miss is small `enough`."""
+        goal = goal[: len(point)]
         digits = 1e-9 if self.costly else 1e-14
         miss, slopes = self._probe(point, goal)
         for _ in range(40):

@@ -181,6 +181,7 @@ def test_gev():
         ("gamma", {"scale": 2}, {"a": 3, "loc": -5}),
         ("beta", {}, {"a": 2, "b": 5, "loc": 1, "scale": 3}),
         ("beta", {"loc": 0, "scale": 1}, {"a": 0.5, "b": 4}),
+        ("genextreme", {"loc": 0}, {"c": 0.15, "scale": 2}),
         ("t", {}, {"df": 12, "loc": 1, "scale": 2}),
         ("norm", {"loc": 0}, {"scale": 2}),
         ("rayleigh", {"loc": 0}, {"scale": 2e-9}),
@@ -257,3 +258,13 @@ def test_from_scipy_refuses():
     ]:
         with pytest.raises(om.Error, match=reason):
             om.from_scipy(distribution, **fixed)
+
+
+@pytest.mark.parametrize("shape", [1.3, 5])
+def test_the_next_moment_chooses_between_two_roots(shape):
+    """A Weibull of known scale has the same mean at two shapes."""
+    x = stats.weibull_min.rvs(shape, size=20_000, random_state=0)
+    window = om.Rolling(om.from_scipy(stats.weibull_min, loc=0, scale=1)(), size=len(x))
+    window.update_many(x[:-2])
+    assert window.trace(x[-2:], "c")[-1] == pytest.approx(window.get().c)
+    assert window.get().c == pytest.approx(shape, rel=0.15)
