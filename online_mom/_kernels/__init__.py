@@ -35,6 +35,7 @@ compiled = _load()
 if TYPE_CHECKING:
     from .basis import *  # noqa: F403
     from .clock import *  # noqa: F403
+    from .components import *  # noqa: F403
     from .decay import *  # noqa: F403
     from .events import *  # noqa: F403
     from .fits import *  # noqa: F403
@@ -44,6 +45,8 @@ if TYPE_CHECKING:
     from .linear import *  # noqa: F403
     from .named import *  # noqa: F403
     from .numbers import *  # noqa: F403
+    from .pairs import *  # noqa: F403
+    from .ranks import *  # noqa: F403
     from .readings import *  # noqa: F403
     from .scoped import *  # noqa: F403
     from .scopes import *  # noqa: F403

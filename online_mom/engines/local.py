@@ -6,9 +6,10 @@ from typing import Any
 from online_mom._kernels import Multivariate
 from online_mom.accumulators.inputs import raw_columns
 from online_mom.contract import Contract
-from online_mom.errors import Error, InvalidObservation
+from online_mom.errors import Error, IncompatibleState, InvalidObservation
 from online_mom.scopes.base import Enclosing
 from online_mom.scopes.keyed import Grouped
+from online_mom.scopes.moving import Decayed, Rolling
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,29 @@ class Recipe:
         flat = [name for each in given for name in (each if isinstance(each, list) else [each])]
         return [name for name in dict.fromkeys(flat) if name is not None]
 
+    def check_columns(self, present: list[Any]) -> None:
+        for name in self.columns:
+            if name not in present:
+                raise InvalidObservation(f"there is no column {name!r}: there are {present}")
+
+    def check_shardable(self, frame: Any) -> None:
+        """Raise now for what would otherwise fail only once a cluster had done the work."""
+        self.check_columns(list(frame.columns))
+        core = getattr(self.empty, "model", self.empty)  # a river component wraps it
+        for scope in core._nesting() if isinstance(core, Enclosing) else ():
+            by_size = isinstance(scope, Rolling) and scope.size
+            if by_size or (isinstance(scope, Decayed) and self.t is None):
+                raise IncompatibleState(
+                    "a scope counted in events cannot be spread over partitions, which have no "
+                    "shared order: count in time, with a period or a half-life and t="
+                )
+        # An empty batch and an empty merge meet the template's own demands, such as for t=.
+        self.empty + self.reduce({name: [] for name in self.columns})
+
     def feed(self, stream: Any, frame: Any) -> Any:
         """Add a frame to a clone of `empty`, and return that."""
         columns = raw_columns(frame)
-        for name in self.columns:
-            if name not in columns:
-                raise InvalidObservation(f"there is no column {name!r}: there are {list(columns)}")
+        self.check_columns(list(columns))
         arguments = [
             {name: columns[name] for name in each} if isinstance(each, list) else columns[each]
             for each in (*self.by, self.x, self.y)

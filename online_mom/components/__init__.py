@@ -1,0 +1,1 @@
+"""river components that have no counterpart among the estimators."""

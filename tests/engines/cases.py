@@ -1,0 +1,69 @@
+"""Simulated calls, and what a distributed result must share with a local one."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import online_mom as om
+
+
+def simulated_calls(size=6000):
+    """Nine in ten go to one queue. Means drift, so shards differ. Some keys and values are null."""
+    rng = np.random.default_rng(0)
+    queue = np.where(rng.random(size) < 0.9, "main", rng.choice(["", "ü", "nan", None], size))
+    handle = rng.gamma(2, 90, size) + np.linspace(0, 500, size)
+    handle[::97] = np.nan
+    return pd.DataFrame(
+        {
+            "row": np.arange(size),
+            "queue": pd.array(queue, "string"),
+            "agent": pd.array(rng.choice([2**60, 2**60 + 1, None], size), "Int64"),
+            "handle": handle,
+            "load": rng.normal(50, 5, size) + np.nan_to_num(handle) / 100,
+            "w": rng.uniform(0.5, 2, size),
+            "t": np.linspace(0, 600, size),
+        }
+    )
+
+
+CALLS = simulated_calls()
+JOBS = {
+    "plain": (om.Moments(), {"x": "handle"}),
+    "keyed": (om.Gamma(), {"x": "handle", "by": ["queue", "agent"], "w": "w"}),
+    "regression": (om.LinearRegression(), {"x": ["load"], "y": "handle", "by": "queue"}),
+    "tumbling": (om.Tumbling(om.Moments(), period=100), {"x": "handle", "t": "t"}),
+    "window": (om.Rolling(om.Moments(), period=400), {"x": "handle", "t": "t", "by": "queue"}),
+    "decay": (om.Decayed(om.Moments(), half_life=200), {"x": "handle", "t": "t", "by": "queue"}),
+}
+COUNTED = [
+    om.Rolling(om.Moments(), size=10),
+    om.Decayed(om.Moments(), half_life=10),
+    om.Grouped(om.Rolling(om.Moments(), size=10)),
+]
+
+
+def close(value):
+    return pytest.approx(value, rel=1e-12, abs=0, nan_ok=True)
+
+
+def assert_same(ours, local):
+    assert type(ours) is type(local)
+    assert (ours.n, ours.n_missing) == (local.n, local.n_missing)
+    if hasattr(local, "keys"):
+        assert ours.keys() == local.keys()
+        for key in local:
+            assert_same(ours[key], local[key])
+    else:
+        assert ours._values() == close(local._values())
+
+
+def assert_rows(rows, by, local):
+    """`rows` are the dicts of a frame of estimates."""
+    expected = dict(zip(local, local.to_frame().to_dict("records"), strict=True))
+    assert len(rows) == len(expected)
+    for row in rows:
+        key = tuple(row[name] for name in by) if isinstance(by, list) else row[by]
+        own = {k: v for k, v in expected.pop(key).items() if not k.startswith("key")}
+        assert row["status"] == own.pop("status")
+        assert {name: row[name] for name in own} == close(own)
+        assert_same(om.loads(row["state"], like=local.template), local[key])
