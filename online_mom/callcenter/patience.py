@@ -1,0 +1,115 @@
+"""How long callers will wait, when most are answered before they show it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from online_mom._kernels import Batch, Multivariate, NamedSums, closed_sums, other_number, refusal
+from online_mom.accumulators.bases import largest_product
+from online_mom.accumulators.inputs import as_batch, as_column
+from online_mom.contract import Contract, counts_from
+from online_mom.errors import InfeasibleMoments, NotEnoughData
+from online_mom.inference.estimate import Estimate, Interval
+
+WAIT, ABANDONED = " in 'wait'", " in 'abandoned'"
+NEVER_NEGATIVE, NOT_A_FLAG = "waits start at 0", "is neither true nor false, 1 nor 0"
+
+
+class Patience(Multivariate, Contract):
+    """The mean time that callers will wait before they hang up, taken to be exponential.
+
+    An answered call shows only that its caller would wait at least that long. So the mean is all
+    the time that anyone waited, divided by the number who gave up.
+
+    >>> p = Patience()
+    >>> p.update(30, abandoned=True)
+    >>> p.update_many([10, 80, 120], [False, True, False])
+    >>> p.mean
+    120.0
+    """
+
+    _state: NamedSums
+    _x_is_a_number = True
+
+    def __init__(self, weights: str = "relative") -> None:
+        self.weights = weights
+        state = closed_sums(("wait", "abandoned"), [(0, 1)], counts_from(weights))
+        self._attach(state, largest_product(2), (0.0, math.inf, False), NEVER_NEGATIVE)
+        self._expect(2, only=state.names)
+
+    def _translate(self, x: Any, y: Any) -> tuple[None, dict[str, float]]:
+        wait, abandoned = other_number(x, WAIT), other_number(y, ABANDONED)
+        if wait < 0:
+            raise refusal(x, WAIT, f"is outside the support: {NEVER_NEGATIVE}")
+        if abs(abandoned * (abandoned - 1)) > 0:
+            raise refusal(y, ABANDONED, NOT_A_FLAG)
+        return None, {"wait": wait, "abandoned": abandoned}
+
+    def _batch(self, x: Any, y: Any, w: Any) -> Batch:
+        wait, abandoned = as_column(x, WAIT), as_column(y, ABANDONED)
+        unclear = (abandoned != 0) & (abandoned != 1) & (abandoned == abandoned)
+        if unclear.any():
+            i = unclear.argmax()
+            raise refusal(abandoned[i], f"{ABANDONED} at position {i}", NOT_A_FLAG)
+        return as_batch({"wait": wait, "abandoned": abandoned}, w)
+
+    def update(self, wait: Any, abandoned: Any, w: Any = 1.0) -> None:
+        """Take in one call: its time in the queue, and whether the caller hung up."""
+        self._feed(wait, abandoned, w)
+
+    def update_many(self, wait: Any, abandoned: Any, w: Any = None) -> None:
+        """Take in columns of calls: all of them or, if one is bad, none."""
+        self._add_batch(self._batch(wait, abandoned, w))
+
+    @property
+    def p_abandon(self) -> float:
+        """The share of these calls that were abandoned."""
+        return self._state.moment(("abandoned",), False)
+
+    @property
+    def mean(self) -> float:
+        """The mean patience, in the unit of the waits."""
+        with self._state as state:
+            wait, share = state.moment(("wait",), False), self.p_abandon
+        if not share > 0:
+            raise NotEnoughData("no caller has hung up yet, so patience has no known limit")
+        if not wait > 0:
+            raise InfeasibleMoments("every wait is 0")
+        return wait / share
+
+    @property
+    def params(self) -> dict[str, float]:
+        """The mean, by name."""
+        return {"mean": self.mean}
+
+    def _ranges(self) -> dict[str, Interval]:
+        return {"mean": (0.0, math.inf)}
+
+    def estimate(self) -> Estimate:
+        """The mean, with the larger of its sandwich error and the exponential model's error.
+
+        >>> p = Patience()
+        >>> p.update_many([30, 10, 80, 120] * 50, [1, 0, 1, 0] * 50)
+        >>> round(p.estimate().std_errors["mean"], 1)
+        12.0
+        """
+        with self._state as state:
+            mean, n, share = self.mean, self.n, self.p_abandon
+            lost, n_eff = share * state.sums.weight, state.sums.n_eff
+            pivots, sums = state.squared.wide()
+        one, x, xx, a, xa, aa = sums.sum(axis=1) / lost / lost
+        # wait / mean - abandoned has mean 0. These write it in the deviations from the pivots.
+        loadings = np.array([pivots[0] / mean - pivots[1], 1 / mean, -1])
+        observed = loadings @ [[one, x, a], [x, xx, xa], [a, xa, aa]] @ loadings
+        implied = pivots[1] * one + a
+        return Estimate(
+            "Patience",
+            {"mean": mean},
+            max(observed, implied) * mean * mean,
+            n,
+            dof=max(n_eff - 1, 1),
+            ranges=self._ranges(),
+            notes=["under 30 callers hung up, so the interval is rough"] * (share * n_eff < 29.5),
+            statistics={"p_abandon": share},
+        )
