@@ -1,6 +1,10 @@
 """One of every public type, with events for those that simulated numbers would not suit."""
 
 import online_mom as om
+from online_mom.callcenter import Patience
+from online_mom.energy import ChangePoint
+from tests.callcenter.simulation import censored_waits
+from tests.energy.simulation import meter
 
 FAMILIES = [
     *(
@@ -39,6 +43,8 @@ LEAVES = {
     "Gamma view": (om.Gamma.of(om.Moments(6)),),
     "LinearRegression": (om.LinearRegression(),),
     "LinearRegression robust": (om.LinearRegression(robust=True, l2=0.5),),
+    "Patience": (Patience(), *censored_waits(240)),
+    "ChangePoint": (ChangePoint(on="T"), *meter(240)),
 }
 SCOPES = {
     "size": lambda template: om.Rolling(template, size=70),

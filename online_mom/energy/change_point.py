@@ -1,0 +1,246 @@
+"""Energy against temperature, as a river regressor."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from river import base
+
+from online_mom._kernels import (
+    Batch,
+    Examples,
+    Groups,
+    closed_sums,
+    codes_of_integers,
+    groups_state,
+    other_number,
+    pair_moments,
+    refusal,
+    variable_place,
+)
+from online_mom.accumulators.bases import largest_product
+from online_mom.accumulators.inputs import as_batch, as_column, as_columns, raw_columns
+from online_mom.contract import Contract, counts_from
+from online_mom.energy.bins import COARSEST, COLDEST, FINEST, HOTTEST, Bins
+from online_mom.energy.curves import PARAMETERS, Curve, best_curve
+from online_mom.errors import Error, InfeasibleMoments, InvalidObservation, NotEnoughData
+from online_mom.inference.estimate import Estimate, t_quantile
+
+IMPLAUSIBLE = (
+    f"is not an outdoor temperature in °C or °F, which run from {COLDEST} to {HOTTEST}: "
+    "give a missing reading as None or NaN"
+)
+
+
+class ChangePoint(Examples, Contract, base.Regressor):
+    """Energy that falls with temperature while heating, and rises with it while cooling.
+
+    `on` names the temperature among the features, and can be left out if it is the only one.
+    `kind` is "2P", "3PH", "3PC", "4P" or "5P", or "auto" for the sensible shape with the least BIC.
+    The fit is the exact least-squares one over all knots that are multiples of `resolution`.
+
+    >>> t = np.arange(30.0, 90.0)
+    >>> cp = ChangePoint(on="temp_f")
+    >>> cp.learn_many({"temp_f": t}, 400 + 12 * np.maximum(t - 65, 0))
+    >>> cp.shape, {name: round(value, 6) for name, value in cp.params.items()}
+    ('3PC', {'base': 400.0, 'cooling_slope': 12.0, 'knot': 65.0})
+    >>> round(cp.predict_one({"temp_f": 70}))
+    460
+    """
+
+    _state: Groups
+    on: Hashable
+    kind: str
+    resolution: float
+    weights: str
+    _place: str
+    _last_fit: tuple[bytes, Curve] | None = None  # with the moments that it was made from
+
+    def __init__(
+        self,
+        on: Hashable = None,
+        kind: str = "auto",
+        resolution: float = 0.25,
+        weights: str = "relative",
+    ) -> None:
+        if kind not in (kinds := ("auto", *PARAMETERS)):
+            raise Error(f"kind must be one of {', '.join(kinds)}, not {kind!r}")
+        if not (isinstance(resolution, Real) and FINEST <= float(resolution) <= COARSEST):
+            raise Error(f"resolution must be {FINEST} to {COARSEST} degrees, not {resolution!r}")
+        self.on = on.item() if isinstance(on, np.generic) else on
+        self.kind, self.resolution, self.weights = kind, float(resolution), weights
+        self._place = variable_place("temperature" if on is None else self.on)
+        one_bin = closed_sums(("temperature", None), [(0, 1)], counts_from(weights))
+        self._attach(groups_state(one_bin), largest_product(2))
+        self._expect(2, only=one_bin.names)
+
+    def _unit_test_skips(self) -> set[str]:
+        # This check of river's drops columns. A frame without the temperature is a mistake.
+        return {"check_learn_many_matches_learn_one"}
+
+    def _name_among(self, names: Iterable[Hashable]) -> Hashable:
+        if self.on is not None:
+            return self.on
+        first, *others = [*names] or [None]
+        if others:
+            raise InvalidObservation(f"say with on= which is the temperature: {[first, *others]}")
+        return first
+
+    def _temperature(self, x: Any) -> float:
+        """NaN if it is absent: unlike another feature, it cannot count as 0."""
+        try:
+            value = x.get(self._name_among(x.keys()) if self.on is None else self.on)
+        except AttributeError:
+            problem = f"an event is a dict of names and values, not {x!r:.60}"
+            raise InvalidObservation(problem) from None
+        t = other_number(value, self._place)
+        if t < COLDEST or t > HOTTEST:
+            raise refusal(t, self._place, IMPLAUSIBLE)
+        return t
+
+    def _temperatures(self, X: Any) -> np.ndarray:
+        if isinstance(X, Iterable) and not hasattr(X, "shape") and not hasattr(X, "items"):
+            X = list(X)
+            if X and all(isinstance(row, Mapping) for row in X):
+                X = {self.on: [row.get(self._name_among(row)) for row in X]}
+        columns = raw_columns(X)
+        name = self._name_among(columns)
+        t = as_columns(columns, [name])[name].astype(float, copy=False)
+        if (implausible := (t < COLDEST) | (t > HOTTEST)).any():
+            i = implausible.argmax()
+            raise refusal(t[i], f"{self._place} at position {i}", IMPLAUSIBLE)
+        return t
+
+    def _translate(self, x: Any, y: Any) -> tuple[int | None, dict[Any, Any]]:
+        t = self._temperature(x)
+        return math.floor(t / self.resolution) if t == t else None, {"temperature": t, None: y}
+
+    def _batch(self, x: Any, y: Any, w: Any) -> Batch:
+        t, energy = self._temperatures(x), as_column(y, variable_place(None))
+        batch = as_batch({"temperature": t, None: energy}, w)
+        numbers = np.floor(t / self.resolution)
+        numbers[np.isnan(t)] = spare = math.floor(HOTTEST / self.resolution) + 1
+        codes, labels = codes_of_integers(numbers.astype(np.int64))
+        batch.keys = [(codes, [None if label == spare else int(label) for label in labels])]
+        return batch
+
+    def update_many(self, x: Any, y: Any, w: Any = None) -> None:
+        """Take in a frame with the temperature and a column of energy: all rows or none."""
+        self._add_batch(self._batch(x, y, w))
+
+    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+        """river's name for `update_many`."""
+        self.update_many(X, y, w)
+
+    def _fitted(self) -> Curve:
+        with self._state as state:
+            table = pair_moments(state)
+            content, last = table.tobytes(), self._last_fit
+            if last and last[0] == content:
+                return last[1]
+            total = state.snapshot().sums
+        bins, counts = Bins.of(table, self.resolution), self.weights == "counts"
+        if not len(bins.n):
+            raise NotEnoughData(f"there are no events with both a value{self._place} and energy")
+        needed = len(PARAMETERS.get(self.kind, PARAMETERS["2P"]))
+        if max(n := total.tally()[0], total.weight * counts) < needed:
+            raise NotEnoughData(f"this fit needs {needed} events, and has {n}")
+        curve = best_curve(bins, total.sample_size, counts, self.kind, self.resolution)
+        self._last_fit = content, curve
+        return curve
+
+    def _statistic(self, name: str) -> float:
+        try:
+            return self._fitted().statistics()[name]
+        except (NotEnoughData, InfeasibleMoments):
+            return math.nan
+
+    def _readings(self) -> dict[str, Any]:
+        return {"shape": self.shape, **self.params}
+
+    @property
+    def shape(self) -> str:
+        """The shape that was fitted: `kind`, or what "auto" chose."""
+        return self._fitted().shape
+
+    @property
+    def params(self) -> dict[str, float]:
+        """The energy at the knots (`base`), the slopes in energy per degree, and the knots."""
+        return self._fitted().params
+
+    @property
+    def r2(self) -> float:
+        """The share of the energy's variance that is explained."""
+        return self._statistic("r2")
+
+    @property
+    def cv_rmse(self) -> float:
+        """The root of the squared residuals over n - p, as a fraction of the mean energy."""
+        return self._statistic("cv_rmse")
+
+    @property
+    def nmbe(self) -> float:
+        """The residuals over n - p, as a fraction of the mean: 0 but for rounding."""
+        return self._statistic("nmbe")
+
+    def estimate(self) -> Estimate:
+        """The parameters with their errors, and `shape`, `r2`, `cv_rmse` and `nmbe`.
+
+        >>> cp = ChangePoint(kind="2P")
+        >>> cp.learn_many({"T": [50, 60, 70]}, [800, 700, 300])
+        >>> round(cp.estimate().std_errors["slope"], 3)
+        8.66
+        """
+        curve = self._fitted()
+        cov = curve.cov()
+        notes = ["the errors take events as independent: om.jackknife allows for runs of days"]
+        notes += ["the data do not fix a knot, so there are no errors"] * bool(np.isnan(cov).any())
+        return Estimate(
+            f"ChangePoint {curve.shape}",
+            curve.params,
+            cov,
+            self.n,
+            dof=curve.dof,
+            notes=notes,
+            statistics={"shape": curve.shape, **curve.statistics()},
+        )
+
+    def _predicted(self, t: Any) -> Any:
+        try:
+            return self._fitted()(t)
+        except (NotEnoughData, InfeasibleMoments):
+            with self._state as state:
+                total = state.snapshot()
+            return np.full(np.shape(t), total.moment((None,), False) if total.sums.weight else 0.0)
+
+    def predict_one(self, x: Mapping[Any, Any]) -> float:
+        """The energy at an event's temperature. Until there is a fit: the mean so far, or 0."""
+        return float(self._predicted(self._temperature(x)))
+
+    def predict_many(self, X: Any) -> Any:
+        """`predict_one` of each row: a series for a pandas frame, and otherwise an array."""
+        values = self._predicted(self._temperatures(X))
+        if type(X).__module__.partition(".")[0] != "pandas":
+            return values
+        import pandas
+
+        return pandas.Series(values, index=X.index, copy=False)
+
+    def _predictive(self, x: Mapping[Any, Any]) -> tuple[float, float, float]:
+        """The centre, scale and freedom of the Student's t that a new event's energy follows."""
+        t, curve = self._temperature(x), self._fitted()
+        return curve(t), math.sqrt(curve.prediction_var(t)), curve.dof
+
+    def predict_interval(self, x: Mapping[Any, Any], level: float = 0.95) -> tuple[float, float]:
+        """The (low, high) of the energy of a new event, of average weight and average noise.
+
+        >>> cp = ChangePoint(kind="2P")
+        >>> cp.learn_many({"T": [50, 55, 60, 65, 70]}, [800, 690, 610, 490, 410])
+        >>> [round(limit) for limit in cp.predict_interval({"T": 60})]
+        [562, 638]
+        """
+        centre, scale, dof = self._predictive(x)
+        reach = t_quantile(level, dof) * scale
+        return centre - reach, centre + reach
