@@ -192,4 +192,4 @@ class LiveTable:
 
 
 def _block(lines: list[str], first: int) -> Block:
-    return Block(first, "\n".join([*lines, ""]).encode(), len(lines))
+    return Block(first, "\n".join([*lines, ""]).replace("\r", " ").encode(), len(lines))

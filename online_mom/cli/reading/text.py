@@ -82,6 +82,4 @@ def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 def _encoding_of(opening: bytes) -> str:
     found = chardet.detect(opening, max_bytes=len(opening) or 1, include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
-        raise ReadError("this is not text in UTF-8, UTF-16 or cp1252: give --encoding")
-    return found["encoding"].replace("ascii", "utf-8")
+    return (found["encoding"] or "ascii").replace("ascii", "utf-8")

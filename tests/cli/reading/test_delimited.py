@@ -84,7 +84,7 @@ def test_a_row_of_totals_is_not_an_event(read):
         ("", {}, "the file is empty"),
         ("Report\na;b\n1;2\n", {}, "no column 'x'; there are 'a', 'b'"),
         (gzip.compress(CLEAN.encode())[:-9], {}, "ended before"),
-        (bytes(range(256)), {}, "not text"),
+        (bytes(range(256)), {}, "not utf-8 text"),
         (CLEAN, {"encoding": "rot13"}, "--encoding"),
         (CLEAN, {"delimiter": "::"}, "--delimiter"),
         (None, {}, "No such file"),

@@ -1,0 +1,139 @@
+import json
+import signal
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+import online_mom as om
+from online_mom.cli.live import pipe, repeats
+from online_mom.cli.reading import Delivery, FeedReader
+
+WATCH = "watch --x x --model moments --refresh 50ms"
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and locks")
+
+
+def events(ids):
+    return "".join(json.dumps({"id": i, "x": i}) + "\n" for i in ids)
+
+
+def test_bad_messages_are_reported_and_the_feed_goes_on(start):
+    bad = [b"0}", b"[1]", b'{"x": "?"}', b'{"x": -1}', b"\xff", b"[" * 10**5, b'{"x": 1} {"x": 1}']
+    lines = [*bad, b'{"x": 1}', b"", b'{"y": 1}', b'{"x": 50, "k": "z"}', b'{"X": "3"}']
+    process = start("watch --x x --model gamma --where k!=z").send(b"\r\n".join(lines)).end()
+    fit = process.records[-1]
+    assert (fit["n"], fit["n_missing"], fit["params"]) == (2, 1, {"shape": 4, "scale": 0.5})
+    assert all(f"line {line}" in process.err for line in range(1, 8))
+    assert process.err.endswith("11 events: 3 taken, 1 filtered, 0 repeated, 7 bad\n")
+
+
+def test_csv_is_answered_while_the_pipe_stays_open(start):
+    process = start(WATCH, "--window 2").send("k;x\na;100\n").until_n(1)
+    process.send('"a;9\na;1,5\nk;x\na;2').until_n(2).send(",5\n").end()
+    assert process.records[-1]["params"]["mean"] == 2
+    assert "line 3: a quote is never closed" in process.err and "1 bad" in process.err
+
+
+def test_a_half_life_in_event_time_agrees_with_pandas(start, examples):
+    with open(examples / "calls.csv") as file:
+        options = "--x wait --by queue --model moments --time arrived --half-life 2h"
+        records = start("watch", options, stdin=file).end().records
+    calls = pd.read_csv(examples / "calls.csv", parse_dates=["arrived"])
+    for fit, (queue, own) in zip(records[-3:], calls.groupby("queue"), strict=True):
+        mean = own.wait.ewm(halflife="2h", times=own.arrived).mean().iloc[-1]
+        assert (fit["key"], fit["params"]["mean"]) == (queue, approx(mean))
+
+
+def test_a_window_by_arrival_empties_in_silence(start):
+    start(WATCH, "--window 1s").send(events([1, 2])).until_n(2).until_n(0).end()
+
+
+@posix
+def test_signals_checkpoint_and_the_next_run_resumes(start, run, tmp_path):
+    state = tmp_path / "feed.mom"
+    arguments = WATCH, "--id id --checkpoint-every 1h --checkpoint", state
+    first = start(*arguments).send(events(range(10)) + '{"x": 1').until_n(10)
+    assert "in use by another watch" in run(*arguments, status=1).err
+    first.end(signal.SIGTERM)
+    second = start(*arguments).send(events(range(5, 20))).until_n(20).end(signal.SIGINT)
+    assert "10 taken, 0 filtered, 5 repeated" in second.err
+    (fit,) = run("show --json", state).json()
+    assert (fit["n"], fit["params"]["mean"], om.load(state).n) == (20, 9.5, 20)
+    before = state.read_bytes()
+    for change, cause in ("--model normal", "type"), ("--where x>0", "where"):
+        assert f"{cause} differs" in run(*arguments, change, status=1).err
+    assert state.read_bytes() == before
+
+
+@posix
+def test_a_replay_after_kill_counts_each_event_once(start, tmp_path):
+    state = tmp_path / "feed.mom"
+    arguments = WATCH, "--id id --checkpoint-every 50ms --checkpoint", state
+    first = start(*arguments).send(events(range(500)))
+    first.until(lambda: state.exists() and om.load(state).n == 500).send(events(range(500, 9000)))
+    first.end(signal.SIGKILL, status=-9)
+    start(*arguments).send(events(range(10_000))).end()
+    assert (om.load(state).n, om.load(state).mean) == (10_000, approx(4999.5))
+
+
+def test_a_terminal_gets_a_table_that_refreshes(terminal):
+    typed = '{"k": "[red]\\u001b[2J", "x": 7}\nbad\n'
+    shown = terminal(WATCH, "--by k", typed=typed, then=b"1 taken")
+    assert shown.count("[red]\\x1b[2J") >= 2 and "\x1b[2J" not in shown
+    assert "line 2: not one JSON object" in shown and '"params"' not in shown
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--window 5 --half-life 5", "not both"),
+        ("--window 5 --time t", "--time needs"),
+        ("--topic t", "go together"),
+        ("--window soon", "not a span"),
+    ],
+)
+def test_options_that_clash(run, options, message):
+    assert message in run(WATCH, options, status=2).err
+
+
+def test_a_field_that_is_not_there_is_named():
+    said = []
+    FeedReader(said.append, numbers=["hndle"]).chunk(Delivery(['{"handle": 1}']))
+    assert said == ["so far, no column 'hndle'; there are 'handle'"]
+    with pytest.raises(om.Error, match="no column 'hndle'; there are 'a', 'handle'"):
+        FeedReader(said.append, numbers=["hndle"]).chunk(Delivery(["a,handle"]))
+
+
+CELLS = ["1", "2.5", "2,5", '"1,234"', "1.234", "NA", '"', "x", "", "1;2", "\0", "3\r4", " 5"]
+
+
+@given(st.sampled_from(['{{"x": {}}}', "a,{}", "a;{}"]), st.lists(st.sampled_from(CELLS)))
+def test_how_lines_are_batched_changes_nothing(form, cells):
+    lines = [form.format(cell) for cell in ["1" if "{{" in form else "x", *cells]]
+
+    def read(deliveries):
+        said = []
+        reader = FeedReader(said.append, numbers=["x"])
+        chunks = [reader.chunk(Delivery(texts)) for texts in deliveries]
+        return np.concatenate([chunk.numbers["x"] for chunk in chunks]), said, vars(reader.tally)
+
+    np.testing.assert_equal(read([lines]), read([[line] for line in lines]))
+
+
+def test_an_endless_line_is_dropped_and_not_held(monkeypatch):
+    monkeypatch.setattr(pipe, "LONGEST", 10)
+    feed, delivery = pipe.Pipe("utf-8"), Delivery()
+    for piece in b"a\nb", *[b"b" * 8] * 100:
+        feed._split(piece, delivery)
+    assert len(feed._rest) <= 11
+    feed._split(b"b\nc\n", delivery)
+    assert (delivery.texts, list(delivery.broken)) == (["a", "", "c"], [1])
+
+
+def test_only_the_latest_ids_are_remembered(monkeypatch):
+    monkeypatch.setattr(repeats, "REMEMBERED", 2)
+    assert repeats.Repeats().fresh(list("abacca")).tolist() == [1, 1, 0, 1, 0, 1]
