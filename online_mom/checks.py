@@ -29,7 +29,7 @@ def check_estimator(template: Contract, x: Any = None, y: Any = None) -> None:
 
     >>> om.check_estimator(om.Grouped(om.Rolling(om.Gamma(), period=60)))
     """
-    events = _Events.suited_to(template, x, y)
+    events = Events.suited_to(template, x, y)
     for check in _CHECKS:
         try:
             check(template.clone(), events)
@@ -39,7 +39,7 @@ def check_estimator(template: Contract, x: Any = None, y: Any = None) -> None:
 
 
 @dataclass
-class _Events:
+class Events:
     """Columns for `update_many`. One event has a missing value, and weights are unequal."""
 
     columns: list[Any]
@@ -47,11 +47,12 @@ class _Events:
     x: int  # the place of x among the columns
 
     @classmethod
-    def suited_to(cls, template: Any, x: Any, y: Any) -> "_Events":
+    def suited_to(cls, template: Any, x: Any, y: Any) -> "Events":
         rng = np.random.default_rng(0)
         leaf = template._leaf if isinstance(template, Enclosing) else template
         if x is None:
             x, y = _simulated(leaf, rng)
+        first: Any
         if isinstance(leaf, Univariate) or getattr(leaf, "_x_is_a_number", False):
             x = first = np.array(x, float)
         else:
@@ -134,7 +135,7 @@ def _expect_alike(a: Any, b: Any) -> None:
         _expect(close, f"{name!r} is {p} one way and {q} the other")
 
 
-def _a_batch_equals_its_events(empty: Any, events: _Events) -> None:
+def _a_batch_equals_its_events(empty: Any, events: Events) -> None:
     whole = events.by_event(empty.clone())
     _expect(whole.n > 0, "no event was used")
     _expect_alike(events.by_batch(empty.clone()), whole)
@@ -143,7 +144,7 @@ def _a_batch_equals_its_events(empty: Any, events: _Events) -> None:
     _expect_alike(empty, whole)
 
 
-def _shards_merge_to_the_whole(empty: Any, events: _Events) -> None:
+def _shards_merge_to_the_whole(empty: Any, events: Events) -> None:
     shards = [
         events.by_batch(empty.clone(), rows)
         for rows in np.split(np.arange(len(events)), [1, 1, 90])
@@ -168,7 +169,7 @@ def _shards_merge_to_the_whole(empty: Any, events: _Events) -> None:
     _expect([dumps(shard) for shard in shards] == saved, "merging changed or aliased a shard")
 
 
-def _a_restored_stream_goes_on_exactly(empty: Any, events: _Events) -> None:
+def _a_restored_stream_goes_on_exactly(empty: Any, events: Events) -> None:
     stream = events.by_batch(empty.clone(), slice(100))
     twins = [copy.deepcopy(stream), loads(dumps(stream), like=empty)]
     if "custom" not in str(empty._description()):
@@ -183,7 +184,7 @@ def _a_restored_stream_goes_on_exactly(empty: Any, events: _Events) -> None:
     _expect(dumps(stream.clone()) == dumps(empty), "a clone is not empty")
 
 
-def _bad_input_changes_nothing(empty: Any, events: _Events) -> None:
+def _bad_input_changes_nothing(empty: Any, events: Events) -> None:
     stream = events.by_batch(empty, slice(20))
     before = dumps(stream)
     for bad in math.inf, "7", 1e300:
@@ -207,7 +208,7 @@ def _expect_refusal(feed: Callable[..., None], columns: list[Any], named: dict[s
     _expect(False, f"{feed.__name__} took a bad value, weight or length")
 
 
-def _reading_changes_nothing(empty: Any, events: _Events) -> None:
+def _reading_changes_nothing(empty: Any, events: Events) -> None:
     def read(stream: Any) -> None:
         _readings(stream)
         _expect(repr(stream) and stream._repr_html_(), "it shows as nothing")

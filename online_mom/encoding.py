@@ -39,7 +39,10 @@ def _extension(value: Any) -> Any:
 def _datetime(text: str) -> datetime:
     stamp, _, zone = text.partition(" ")
     moment = datetime.fromisoformat(stamp)
-    return moment.astimezone(ZoneInfo(zone)) if zone else moment
+    if not zone:
+        return moment
+    first = moment.replace(tzinfo=ZoneInfo(zone))  # the offset tells the two of a repeated hour apart
+    return first if first.utcoffset() == moment.utcoffset() else first.replace(fold=1)
 
 
 _READERS: dict[int, Any] = {

@@ -41,13 +41,21 @@ class Decay(Scoped):
     ticks: longlong  # the number of events, if they come without times
     origin: longlong  # the tick or time at which an event weighs 1
     rest: double  # of `now`
+    steps: longlong  # from the origin to the tick whose weight is `factor`
+    factor: double
+    step: double
+
+    @cfunc
+    @exceptval(check=False)
+    def unit(self) -> double:
+        """The half-life in ticks or in nanoseconds."""
+        return self.half_life if self.ticks else self.half_life * 1e9
 
     @cfunc
     @exceptval(check=False)
     def age(self, position: longlong, rest: double) -> double:
         """Half-lives from the origin to a tick or a time."""
-        unit = self.half_life if self.ticks else self.half_life * 1e9
-        return (position - self.origin + rest) / unit
+        return (position - self.origin + rest) / self.unit()
 
     @cfunc
     def rebase(self, position: longlong) -> cython.int:
@@ -63,22 +71,40 @@ class Decay(Scoped):
             self.now, self.rest = t, rest
 
     @cfunc
-    def add(self, event: Event, w: double) -> cython.int:
-        position = event.t
-        if position == NEVER:
+    @exceptval(check=False)
+    def counted_growth(self) -> double:
+        """The weight of the present tick: every 16th from `growth`, the rest by one product."""
+        steps = self.ticks - self.origin
+        if steps != self.steps + 1 or steps & 15 == 0 or self.factor == 0:
+            self.steps = steps & ~15
+            self.factor, self.step = growth(self.steps / self.half_life), growth(1 / self.half_life)
+        while self.steps < steps:
+            self.steps += 1
+            self.factor *= self.step
+        return self.factor
+
+    @cfunc
+    @exceptval(-1)
+    def weigh(self, t: longlong, rest: double, x: double, w: double) -> double:
+        """Let time reach an event, and return its weight."""
+        position = t
+        if t == NEVER:
             self.ticks += 1
             position = self.ticks
         else:
-            self.reach(position, event.rest)
-        if event.x == event.x and w > 0:
-            if self.origin == NEVER:
-                self.origin = position
-            age = self.age(position, event.rest)
-            if age > HEADROOM:
-                self.rebase(position)
-                age = min(self.age(position, event.rest), HEADROOM)
-            w *= growth(age)
-        return self.inner.add(event, w)
+            self.reach(t, rest)
+        if x != x or w == 0:
+            return w
+        if self.origin == NEVER or position - self.origin > HEADROOM * self.unit():
+            self.rebase(position)
+        if t == NEVER:
+            return w * self.counted_growth()
+        return w * growth(min(self.age(t, rest), HEADROOM))
+
+    @cfunc
+    @cython.exceptval(-1)
+    def add(self, event: Event, w: double) -> cython.int:
+        return self.inner.add(event, self.weigh(event.t, event.rest, event.x, w))
 
     @ccall
     def add_batch(self, batch: Batch) -> cython.int:
@@ -100,12 +126,12 @@ class Decay(Scoped):
         w = batch.w
         if used.any():
             self.rebase(max(self.origin, positions.max(initial=NEVER, where=used)))
-            unit = self.half_life if self.ticks else self.half_life * 1e9
-            w = np.exp2(np.clip((positions - self.origin + rest) / unit, FAINTEST, HEADROOM))
+            w = np.exp2(np.clip((positions - self.origin + rest) / self.unit(), FAINTEST, HEADROOM))
             w = w if batch.w is None else w * batch.w
         self.inner.add_batch(batch.replace(batch.names, batch.columns, w))
 
     @ccall
+    @cython.exceptval(-1)
     def advance(self, t: longlong) -> cython.int:
         self.reach(t, 0.0)
         return advance_inner(self.inner, t)

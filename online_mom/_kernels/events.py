@@ -45,6 +45,9 @@ class Event:
 
     @cfunc
     def name(self, names: tuple) -> pointer[double]:
+        if self.values:
+            PyMem_Free(self.values)
+            self.values = cython.NULL
         self.values = cast(pointer[double], allocate(len(names) * sizeof(double)))
         self.names = names
         return self.values

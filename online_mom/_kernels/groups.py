@@ -58,6 +58,7 @@ class Keyed(Scoped):
         return 0
 
     @ccall
+    @cython.exceptval(-1)
     def advance(self, t: longlong) -> cython.int:
         self.now = max(self.now, t)
         if isinstance(self.prototype, Scoped):
@@ -209,6 +210,7 @@ def groups_state(prototype: State) -> "Groups":
 @cclass
 class Groups(Keyed):
     @cfunc
+    @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
         if self.levels > 1 and len(event.outer) < self.levels - 1:
             raise TypeError("an event has too few keys")
@@ -276,6 +278,7 @@ class Intervals(Keyed):
         return 0
 
     @cfunc
+    @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
         quantum = floored(event.t, self.quantum)
         later: cython.bint = quantum > self.now
@@ -307,6 +310,7 @@ class Intervals(Keyed):
         return self.distribute(batch, codes, starts, self.levels)
 
     @ccall
+    @cython.exceptval(-1)
     def advance(self, t: longlong) -> cython.int:
         Keyed.advance(self, t)
         return self.drop_old()

@@ -43,13 +43,16 @@ class Terms:
         self.monomials = sorted(monomials)
         self.index = index = {monomial: i for i, monomial in enumerate(self.monomials)}
         self.capacity = capacity
-        terms = [(0, 0, 0)]
+        terms = [[0, 0, 0, 0]]
         links: list[list[Any]] = [[] for _ in range(capacity)]
         pairs = np.zeros((capacity, capacity), np.intc)
         for i, monomial in enumerate(self.monomials[1:], 1):
-            terms.append(
-                (index[monomial[: len(monomial) - 1]], monomial[len(monomial) - 1], len(monomial))
-            )
+            parent, factor = index[monomial[: len(monomial) - 1]], monomial[len(monomial) - 1]
+            terms.append([parent, factor, len(monomial), 0])
+            following = self.monomials[i + 1] if i + 1 < len(index) else ()
+            childless = following[: len(monomial)] != monomial
+            if parent and childless and factor == terms[parent][3] == i - parent - 1:
+                terms[parent][3] += 1
             for v in set(monomial):
                 at = monomial.index(v)
                 links[v].append((i, index[monomial[:at] + monomial[at + 1 :]], monomial.count(v)))

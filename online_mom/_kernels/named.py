@@ -17,7 +17,7 @@ if not cython.compiled:
     from .columns import Support
     from .events import Batch, Event, allocate
     from .layout import MAX_VARIABLES, Layout, chosen_layout, full_layout
-    from .rows import FADED, Row, Variable, add_values, sums_of, variables_of
+    from .rows import FADED, Row, Variable, add_values, scratch_size, sums_of, variables_of
     from .states import Shared, State, require
     from .sums import ANYTHING, Sums, new_sums
     from .wide import Wide, over, plus, rounded, times
@@ -48,12 +48,13 @@ def rearranged(sums: Sums, layout: Layout, positions: list) -> Sums:
 
 
 @cfunc
+@cython.exceptval(-1)
 def add_event(sums: Sums, x: pointer[double], w: double) -> cython.int:
     shape = address(sums.layout.shape)
     small = declare(Wide[256])
     scratch: pointer[Wide] = small
-    if shape.width + shape.size > 256:
-        scratch = cast(pointer[Wide], allocate((shape.width + shape.size) * sizeof(Wide)))
+    if scratch_size(shape) > sizeof(small):
+        scratch = cast(pointer[Wide], allocate(scratch_size(shape)))
     add_values(sums.row, shape, x, w, scratch)
     if scratch != small:
         PyMem_Free(scratch)
@@ -151,6 +152,7 @@ class NamedSums(Shared):
         return ordered
 
     @cfunc
+    @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
         self.version += 1
         if event.x != event.x:
@@ -213,6 +215,7 @@ class NamedSums(Shared):
         return twin
 
     @ccall
+    @cython.exceptval(-1)
     def absorb(self, other: State) -> cython.int:
         theirs = cast(NamedSums, other, typecheck=True)
         self.version += 1

@@ -33,6 +33,7 @@ def refusal(value: Any, place: str, problem: str) -> Any:
 
 
 @cfunc
+@cython.inline
 @exceptval(-1.5, check=True)
 def number(value: Any, place: str) -> double:
     if type(value) is float:
@@ -44,6 +45,10 @@ def number(value: Any, place: str) -> double:
 @exceptval(-1.5, check=True)
 def other_number(value: Any, place: str) -> double:
     x: double
+    if type(value) is int and -(2**53) <= value <= 2**53:
+        return value
+    if isinstance(value, float):
+        return float(value)
     if isinstance(value, int) or (
         isinstance(value, NUMPY_INTEGER) and not isinstance(value, NUMPY_SPAN)
     ):
@@ -51,7 +56,7 @@ def other_number(value: Any, place: str) -> double:
         if whole.bit_length() <= 53 or (whole.bit_length() < 1000 and float(whole) == whole):
             return whole
         problem = "has more digits than a double holds: subtract an origin, or convert it first"
-    elif isinstance(value, (float, NUMPY_FLOAT)):
+    elif isinstance(value, NUMPY_FLOAT):
         return float(value)
     elif is_missing(value):
         return NAN
@@ -69,11 +74,18 @@ def other_number(value: Any, place: str) -> double:
 
 
 @cfunc
+@cython.inline
 @exceptval(-1)
 def weight_of(value: Any) -> double:
-    if value is None:
-        return 1.0
-    w = number(value, " as a weight")
+    if type(value) is float and 0 <= cython.cast(double, value) <= MAX_WEIGHT:
+        return value
+    return other_weight(value)
+
+
+@cfunc
+@exceptval(-1)
+def other_weight(value: Any) -> double:
+    w = 1.0 if value is None else number(value, " as a weight")
     if not 0 <= w <= MAX_WEIGHT:
         raise bad_weight(value, "")
     return w

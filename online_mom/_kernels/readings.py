@@ -18,7 +18,7 @@ if not cython.compiled:
         sums_of,
         variables_of,
     )
-    from .wide import Wide, minus, over, rounded, times
+    from .wide import Wide, exact_sum, minus, over, rounded, times
 
 # The fields of a summary, which central moments 2 and up follow.
 SUMMARY = ("n", "n_missing", "weight", "n_eff", "bessel", "min", "max", "mean")
@@ -54,7 +54,11 @@ def holds(row: pointer[Row], shape: pointer[Shape], v: cython.int, k: cython.int
 @nogil
 @exceptval(check=False)
 def variance_of(row: pointer[Row], shape: pointer[Shape], v: cython.int) -> double:
-    variance = rounded(over(spread_of(row, shape, v), sums_of(row, shape.width)[0]))
+    sums = sums_of(row, shape.width)
+    offset = over(sums[shape.axes[v].first], sums[0])
+    square, shifted = over(sums[shape.axes[v].second], sums[0]), times(offset, offset)
+    head = exact_sum(square.hi, -shifted.hi)
+    variance = head.hi + (head.lo + (square.lo - shifted.lo))
     return 0.0 if variance < 0 else variance
 
 

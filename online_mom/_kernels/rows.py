@@ -26,8 +26,9 @@ HIGH_UNKNOWN = declare(cython.const[cython.uint], 2)
 FADED = declare(cython.const[cython.uint], 4)
 SUBTRACTED = declare(cython.const[cython.uint], 8)
 
-# Term 0 is the weight. Every other term is its parent times the deviation of its factor.
-Term = struct(parent=cython.int, factor=cython.int, degree=cython.int)
+# Term 0 is the weight. Every other term is its parent times the deviation of its factor. The
+# `run` terms after it are its own childless products with variables 0, 1, 2 and so on.
+Term = struct(parent=cython.int, factor=cython.int, degree=cython.int, run=cython.int)
 # A term that holds some variable `power` times, and the same term with one power less.
 Link = struct(term=cython.int, lower=cython.int, power=cython.int)
 # One variable's first and second powers among the terms, and its links in rising order of term.
@@ -45,6 +46,7 @@ Shape = struct(
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def variables_of(row: pointer[Row]) -> pointer[Variable]:
     return cast(pointer[Variable], row + 1)
@@ -52,6 +54,7 @@ def variables_of(row: pointer[Row]) -> pointer[Variable]:
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def sums_of(row: pointer[Row], width: cython.int) -> pointer[Wide]:
     return cast(pointer[Wide], variables_of(row) + width)
@@ -59,6 +62,7 @@ def sums_of(row: pointer[Row], width: cython.int) -> pointer[Wide]:
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def fingerprint(x: double) -> cython.uint:
     bits: cython.ulonglong = 0
@@ -109,6 +113,7 @@ def mean_of(row: pointer[Row], shape: pointer[Shape], v: cython.int) -> double:
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def drifted(weight: double, first: double, second: double) -> cython.bint:
     """Whether the mean is over a standard deviation from the pivot."""
@@ -128,6 +133,7 @@ def recentre(row: pointer[Row], shape: pointer[Shape]) -> cython.void:
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def note(variable: pointer[Variable], x: double, first: cython.bint) -> cython.void:
     if first and not variable.flags & FADED:
@@ -135,6 +141,14 @@ def note(variable: pointer[Variable], x: double, first: cython.bint) -> cython.v
     variable.low = min(variable.low, x)
     variable.high = max(variable.high, x)
     variable.checksum += fingerprint(x)
+
+
+@cfunc
+@nogil
+@cython.inline
+@exceptval(check=False)
+def is_count(total: Wide, n: cython.longlong) -> cython.bint:
+    return (total.hi == n) & (total.lo == 0)
 
 
 @cfunc
@@ -153,15 +167,32 @@ def add_value(row: pointer[Row], shape: pointer[Shape], x: double, w: double) ->
     if w > sums[0].hi:
         move_pivot(row, shape, 0, x)
     deviation = exact_sum(x, -variable.pivot)
-    term = Wide(w, 0.0)
-    row.squared_weight = plus(row.squared_weight, exact_product(w, w))
-    sums[0] = plus(sums[0], term)
+    term = deviation if w == 1 else times(Wide(w, 0.0), deviation)
+    if w == 1 and is_count(sums[0], row.n - 1) and is_count(row.squared_weight, row.n - 1):
+        sums[0].hi = row.squared_weight.hi = row.n
+    else:
+        row.squared_weight = plus(row.squared_weight, exact_product(w, w))
+        sums[0] = plus(sums[0], Wide(w, 0.0))
+    power = times(term, deviation)
+    sums[1], sums[2] = plus(sums[1], term), plus(sums[2], power)
     k: cython.int
-    for k in range(1, shape.size):
-        term = times(term, deviation)
-        sums[k] = plus(sums[k], term)
+    if shape.size == 5:  # the commonest order, spelt out
+        power = times(power, deviation)
+        sums[3], sums[4] = plus(sums[3], power), plus(sums[4], times(power, deviation))
+    else:
+        for k in range(3, shape.size):
+            power = times(power, deviation)
+            sums[k] = plus(sums[k], power)
     if drifted(sums[0].hi, sums[1].hi, sums[2].hi):
         recentre(row, shape)
+
+
+@cfunc
+@nogil
+@exceptval(check=False)
+def scratch_size(shape: pointer[Shape]) -> cython.size_t:
+    """The bytes of scratch memory that `add_terms` needs."""
+    return (shape.width + shape.size + 16) * sizeof(Wide)
 
 
 @cfunc
@@ -170,18 +201,39 @@ def add_value(row: pointer[Row], shape: pointer[Shape], x: double, w: double) ->
 def add_terms(
     row: pointer[Row], shape: pointer[Shape], x: pointer[double], w: double, scratch: pointer[Wide]
 ) -> cython.void:
-    """Add one event's terms, or with a negative weight take them out. Scratch: width + size."""
+    """Add one event's terms, or with a negative weight take them out."""
     variables, sums = variables_of(row), sums_of(row, shape.width)
-    deviations, terms = scratch, scratch + shape.width
-    size = shape.size
+    width, size = shape.width, shape.size
+    # High and low parts lie apart, with room to be read and written eight at a time.
+    off_hi = cast(pointer[double], scratch)
+    off_lo = off_hi + width + 8
+    hi = off_lo + width + 8
+    lo = hi + size + 8
+    products = declare(double[16])
     i: cython.int
-    for i in range(shape.width):
-        deviations[i] = exact_sum(x[i], -variables[i].pivot)
-    terms[0] = Wide(w, 0.0)
-    for i in range(1, size):
-        terms[i] = times(terms[shape.terms[i].parent], deviations[shape.terms[i].factor])
+    lane: cython.int
+    first: cython.int
+    for lane in range(8):
+        off_hi[width + lane] = off_lo[width + lane] = 0.0
+    for i in range(width):
+        deviation = exact_sum(x[i], -variables[i].pivot)
+        off_hi[i], off_lo[i] = deviation.hi, deviation.lo
+    hi[0], lo[0] = w, 0.0
+    i = 1
+    while i < size:
+        term = shape.terms[i]
+        own = times(Wide(hi[term.parent], lo[term.parent]), Wide(off_hi[term.factor], off_lo[term.factor]))
+        hi[i], lo[i] = own.hi, own.lo
+        for first in range(0, term.run, 8):
+            a, b = off_hi + first, off_lo + first
+            for lane in range(8):
+                product = times(own, Wide(a[lane], b[lane]))
+                products[lane], products[lane + 8] = product.hi, product.lo
+            memcpy(hi + i + 1 + first, products, 8 * sizeof(double))
+            memcpy(lo + i + 1 + first, products + 8, 8 * sizeof(double))
+        i += 1 + term.run
     for i in range(size):
-        sums[i] = plus(sums[i], terms[i])
+        sums[i] = plus(sums[i], Wide(hi[i], lo[i]))
     row.squared_weight = plus(row.squared_weight, exact_product(w, abs(w)))
     recentre(row, shape)
 

@@ -17,6 +17,7 @@ if not cython.compiled:
 
 
 @cfunc
+@cython.exceptval(-1)
 def add_events(state: State, events: list, start: cython.Py_ssize_t) -> cython.int:
     i: cython.Py_ssize_t
     for i in range(start, len(events)):
@@ -59,6 +60,7 @@ class Run:
         return 0
 
     @cfunc
+    @cython.exceptval(-1)
     def expire(self, cutoff: longlong) -> cython.int:
         if not self.ordered:
             self.sort()

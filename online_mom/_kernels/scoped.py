@@ -55,6 +55,7 @@ class Scoped(Shared):
         return self.names + new
 
     @ccall
+    @cython.exceptval(-1)
     def absorb(self, other: State) -> cython.int:
         if type(other) is not type(self):
             raise TypeError("states of different scopes")
@@ -78,6 +79,7 @@ class Scoped(Shared):
         raise NotImplementedError
 
     @ccall
+    @cython.exceptval(-1)
     def advance(self, t: longlong) -> cython.int:
         """Let time pass to `t`."""
         raise NotImplementedError
@@ -119,6 +121,7 @@ class Scoped(Shared):
 
 
 @cfunc
+@cython.exceptval(-1)
 def advance_inner(state: State, t: longlong) -> cython.int:
     if isinstance(state, Scoped) and t != NEVER:
         cast(Scoped, state).advance(t)

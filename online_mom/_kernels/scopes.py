@@ -9,6 +9,7 @@ from online_mom.errors import InvalidObservation
 
 if not cython.compiled:
     from .clock import COUNTED, NAIVE, NEVER, UNSET, YEAR, Stamp, joined_kind, stamp_of
+    from .decay import Decay
     from .events import new_event
     from .groups import Groups
     from .keys import plain_key
@@ -20,24 +21,39 @@ if not cython.compiled:
     from .streams import Stream, Univariate, as_record
     from .sums import Sums
 
-ABSENT = declare(object, type("Absent", (), {"__repr__": lambda self: "..."})())
 IGNORES_TIME, TAKES_TIME, NEEDS_TIME = range(3)
 
 
+@final
+@cclass
+class Absent:
+    """The default of an argument. Each has its own: counting references to one would be serial."""
+
+    def __repr__(self) -> str:
+        return "..."
+
+
+@cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def given(argument: Any) -> cython.bint:
+    return type(argument) is not Absent
+
+
 @ccall
-def arguments(given: list, named: dict, n_keys: cython.int, arity: cython.int) -> list:
+def arguments(values: list, named: dict, n_keys: cython.int, arity: cython.int) -> list:
     """The keys, x, y and w of a call, with None for a y or a w that it need not bring."""
     names = ["key"] * n_keys + ["x", "y"][:arity] + ["w"]
-    if len(given) > len(names):
-        raise TypeError(f"expected {', '.join(names)}, but got {len(given)} arguments")
-    values = given + [named.pop(name, ABSENT) for name in names[len(given) :]]
+    if len(values) > len(names):
+        raise TypeError(f"expected {', '.join(names)}, but got {len(values)} arguments")
+    values = values + [named.pop(name, Absent()) for name in names[len(values) :]]
     if named:
         raise TypeError(f"expected {', '.join(names)}, but also got {', '.join(named)}")
     w = values.pop()
     for name, value in zip(names, values, strict=False):
-        if value is ABSENT:
+        if not given(value):
             raise TypeError(f"expected {', '.join(names)}, but {name} is missing")
-    return values + [None] * (2 - arity) + [None if w is ABSENT else w]
+    return values + [None] * (2 - arity) + [w if given(w) else None]
 
 
 @cclass
@@ -48,7 +64,7 @@ class Scope(Stream):
     _timing = declare(cython.int, visibility="readonly")
     _max_jump = declare(longlong, visibility="readonly")
     _zoned = declare(cython.bint, visibility="readonly")
-    plain_groups: cython.bint  # of single numbers, which need no Event
+    shortcut: cython.bint  # for groups or decay of single numbers, which need no Event
     admitted: tuple  # the names of the last event
     reader: Stream
 
@@ -68,14 +84,14 @@ class Scope(Stream):
             self._leaf, self._n_keys = within._leaf, keys + within._n_keys
             self._timing, self._zoned = max(timing, within._timing), zoned or within._zoned
             self._max_jump = min(max_jump, within._max_jump)
-        self.plain_groups = type(state) is Groups and isinstance(template, Univariate)
+        self.shortcut = type(state) in (Groups, Decay) and isinstance(template, Univariate)
 
     @cfunc
     def furnish(self, twin: Stream) -> cython.int:
         other = cast(Scope, twin)
         other._inner, other._leaf, other._n_keys = self._inner, self._leaf, self._n_keys
         other._timing, other._max_jump, other._zoned = self._timing, self._max_jump, self._zoned
-        other.plain_groups = self.plain_groups
+        other.shortcut = self.shortcut
         return 0
 
     @cfunc
@@ -87,68 +103,78 @@ class Scope(Stream):
 
     def update(
         self,
-        first: Any = ABSENT,
-        second: Any = ABSENT,
-        third: Any = ABSENT,
-        fourth: Any = ABSENT,
-        fifth: Any = ABSENT,
+        first: Any = Absent(),
+        second: Any = Absent(),
+        third: Any = Absent(),
+        fourth: Any = Absent(),
+        fifth: Any = Absent(),
         /,
         *,
-        t: Any = ABSENT,
-        w: Any = ABSENT,
-        key: Any = ABSENT,
-        x: Any = ABSENT,
-        y: Any = ABSENT,
+        t: Any = Absent(),
+        w: Any = Absent(),
+        key: Any = Absent(),
+        x: Any = Absent(),
+        y: Any = Absent(),
     ) -> None:
         """Take in one event: a key for each `Grouped`, the template's arguments, and `t=`."""
-        state = self.scoped()
-        if key is ABSENT and x is ABSENT and y is ABSENT and fourth is ABSENT:
-            count: cython.int = (
-                (first is not ABSENT) + (second is not ABSENT) + (third is not ABSENT)
-            )
+        if not (given(key) or given(x) or given(y) or given(fourth)):
+            count: cython.int = given(first) + given(second) + given(third)
             if count == self._n_keys + self._arity and self._n_keys < 2:
-                weight = None if w is ABSENT else w
-                if self._n_keys == 0:
-                    self.feed(state, None, None, first, second, weight, t)
-                elif not (self.plain_groups and self.feed_known_group(first, second, weight)):
-                    self.feed(state, plain_key(first), None, second, third, weight, t)
+                if self.shortcut and not given(t) and self.feed_number(first, second, w):
+                    return
+                if self._n_keys:
+                    self.feed(plain_key(first), None, second, third, w, t)
+                else:
+                    self.feed(None, None, first, second, w, t)
                 return
-        given = [value for value in (first, second, third, fourth, fifth) if value is not ABSENT]
-        named = {k: v for k, v in {"key": key, "x": x, "y": y, "w": w}.items() if v is not ABSENT}
-        *keys, x, y, w = arguments(given, named, self._n_keys, self._arity)
-        keys = [plain_key(each) for each in reversed(keys)] or [None]
-        self.feed(state, keys[0], tuple(keys[1:]), x, y, w, t)
+        values = [value for value in (first, second, third, fourth, fifth) if given(value)]
+        named = {k: v for k, v in {"key": key, "x": x, "y": y, "w": w}.items() if given(v)}
+        self.feed_arguments(arguments(values, named, self._n_keys, self._arity), t)
 
     @cfunc
     @final
+    def feed_arguments(self, values: list, t: Any) -> cython.int:
+        *keys, x, y, w = values
+        keys = [plain_key(each) for each in reversed(keys)] or [None]
+        return self.feed(keys[0], tuple(keys[1:]), x, y, w, t)
+
+    @cfunc
+    @final
+    @cython.inline
     @cython.exceptval(-1)
-    def feed_known_group(self, key: Any, x: Any, w: Any) -> cython.bint:
-        """The commonest case. It runs no Python once it has seen the lock open."""
-        if type(key) is not str and type(key) is not int:
-            return False
-        value, weight = cast(Univariate, self._leaf).checked(x), weight_of(w)
-        groups = cast(Groups, self._state)
-        member = groups.members.get(key)
-        if member is None or groups.depth:
-            return False
-        sums = cast(Sums, member)
-        add_value(sums.row, address(sums.layout.shape), value, weight)
+    def feed_number(self, first: Any, second: Any, w: Any) -> cython.bint:
+        """A number for a known group, or a decay by count. It needs no lock: it runs no Python."""
+        weight = weight_of(w) if given(w) else 1.0
+        if self._n_keys == 0:
+            value = cast(Univariate, self._leaf).checked(first)
+            if cast(Decay, self._state).depth or not cast(Decay, self._state).ticks:
+                return False
+            weight = cast(Decay, self._state).weigh(NEVER, 0.0, value, weight)
+            member: object = cast(Decay, self._state).inner
+        else:
+            value = cast(Univariate, self._leaf).checked(second)
+            if cast(Groups, self._state).depth or not (type(first) is str or type(first) is int):
+                return False
+            member = cast(Groups, self._state).members.get(first)
+            if member is None:
+                return False
+        add_value(cast(Sums, member).row, address(cast(Sums, member).layout.shape), value, weight)
         return True
 
     @cfunc
     @final
-    def feed(
-        self, state: Scoped, key: Any, outer: tuple | None, x: Any, y: Any, w: Any, t: Any
+    @cython.exceptval(-1)
+    def feed(self, key: Any, outer: tuple | None, x: Any, y: Any, w: Any, t: Any
     ) -> cython.int:
-        event = new_event()
+        state, event = self.scoped(), new_event()
         self._leaf.encode(event, x, y)
-        event.w = weight_of(w)
+        event.w = weight_of(w) if given(w) else 1.0
         if state.levels == self._n_keys:
             event.key, event.outer = key, outer
         elif self._n_keys:  # the leaf has groups of its own
             event.outer = (key, *(outer or ()))
         stamp = Stamp(NEVER, 0.0, UNSET)
-        if self._timing and t is not ABSENT:
+        if self._timing and given(t):
             stamp = stamp_of(t, "")
             event.t, event.rest = stamp.t, stamp.rest
         state.acquire()
@@ -156,7 +182,7 @@ class Scope(Stream):
             kind = state.kind
             if self._timing:
                 if stamp.kind == UNSET:
-                    if t is not ABSENT and (t is not None or self._is_timed()):
+                    if given(t) and (t is not None or self._is_timed()):
                         state.n_untimed += 1
                         return 0
                     stamp.kind = COUNTED

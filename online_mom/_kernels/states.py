@@ -16,6 +16,7 @@ if not cython.compiled:
 @cclass
 class State:
     @cfunc
+    @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
         """Take in one event, with `w` in place of its own weight."""
         raise NotImplementedError
@@ -39,6 +40,7 @@ class State:
         return self.copy()
 
     @ccall
+    @cython.exceptval(-1)
     def absorb(self, other: "State") -> cython.int:
         """Merge in another state of the same settings, which is neither changed nor aliased."""
         raise NotImplementedError
@@ -61,6 +63,7 @@ class State:
         raise NotImplementedError
 
     @cfunc
+    @cython.exceptval(-1)
     def acquire(self) -> cython.int:
         return 0
 
@@ -88,6 +91,7 @@ class Shared(State):
     depth: cython.int
 
     @cfunc
+    @cython.exceptval(-1)
     def acquire(self) -> cython.int:
         me: cython.long = PyThread_get_thread_ident()
         while self.depth and self.owner != me:

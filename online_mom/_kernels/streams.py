@@ -6,6 +6,8 @@ from typing import Any, Optional, Self, SupportsFloat
 
 import cython
 from cython import address, cast, ccall, cclass, cfunc, declare, double, pointer
+from cython.cimports.cpython.dict import PyDict_Next
+from cython.cimports.cpython.tuple import PyTuple_GET_ITEM
 from cython.cimports.cpython.object import Py_TYPE, PyObject, PyTypeObject
 from cython.cimports.libc.math import INFINITY, NAN
 from cython.cimports.libc.string import memcpy
@@ -57,6 +59,7 @@ class Stream:
         self.support = Support(max(low, -largest), min(high, largest), whole)
 
     @cfunc
+    @cython.exceptval(-1)
     def encode(self, event: Event, x: Any, y: Any) -> cython.int:
         """Check one event's arguments, and write them into `event`."""
         raise NotImplementedError
@@ -126,6 +129,8 @@ class Univariate(Stream):
     """A stream of single numbers."""
 
     @cfunc
+    @cython.inline
+    @cython.final
     def own(self) -> Sums:
         if type(self._state) is not Sums:
             raise TypeError(f"{type(self).__name__}.__init__ was not called")
@@ -142,6 +147,7 @@ class Univariate(Stream):
         return value
 
     @cfunc
+    @cython.exceptval(-1)
     def encode(self, event: Event, x: Any, y: Any) -> cython.int:
         event.x = self.checked(x)
         return 0
@@ -214,16 +220,22 @@ class Multivariate(Stream):
         return 0
 
     @cfunc
+    @cython.inline
     @cython.final
+    @cython.exceptval(-1)
     def store(self, event: Event, i: cython.Py_ssize_t, value: Any) -> cython.int:
-        x: double
-        if type(value) is float or (type(value) is int and -(2**53) <= value <= 2**53):
-            x = value
-        else:
-            try:
-                x = other_number(value, "")
-            except InvalidObservation:
-                x = other_number(value, variable_place(event.names[i]))
+        if type(value) is float and abs(cast(double, value)) <= self.largest:
+            event.values[i] = value
+            return 0
+        return self.store_other(event, i, value)
+
+    @cfunc
+    @cython.final
+    def store_other(self, event: Event, i: cython.Py_ssize_t, value: Any) -> cython.int:
+        try:
+            x = other_number(value, "")
+        except InvalidObservation:
+            x = other_number(value, variable_place(event.names[i]))
         if x != x:
             event.x = NAN
         elif abs(x) > self.largest:
@@ -233,23 +245,27 @@ class Multivariate(Stream):
 
     @cfunc
     @cython.final
-    def names_of(self, record: dict, with_target: cython.bint) -> tuple:
-        names = self.names
-        i: cython.Py_ssize_t = 0
-        if names is not None and len(names) == len(record) + with_target:
-            for name in record:
-                if name is not names[i] and name != names[i]:
-                    break
-                i += 1
-            else:
-                return names
-        names = tuple(record)
-        if not self.translates:
-            self._check_names(names)
-        names = self.names = (*names, self.target_name) if with_target else names
-        return names
+    @cython.exceptval(-1)
+    def store_record(self, event: Event, record: dict, names: tuple, with_target: cython.bint) -> cython.bint:
+        """False if the record does not have just these names, in this order."""
+        count = len(names) - with_target
+        if len(record) != count:
+            return False
+        event.name(names)
+        cursor: cython.Py_ssize_t = 0
+        name, value = declare(pointer[PyObject]), declare(pointer[PyObject])
+        i: cython.Py_ssize_t
+        for i in range(count):
+            if not PyDict_Next(record, address(cursor), address(name), address(value)):
+                return False
+            held = cast(object, value)  # comparing names may run code that changes the record
+            if name != PyTuple_GET_ITEM(names, i) and cast(object, name) != names[i]:
+                return False
+            self.store(event, i, held)
+        return True
 
     @cfunc
+    @cython.exceptval(-1)
     def encode(self, event: Event, x: Any, y: Any) -> cython.int:
         if self.translates:
             event.key, x = self._translate(x, y)
@@ -266,15 +282,14 @@ class Multivariate(Stream):
                 i += 1
             return 0
         with_target: cython.bint = self._arity == 2 and not self.translates
-        event.name(self.names_of(record, with_target))
-        count = len(event.names) - with_target
-        for value in record.values():
-            if i < count:
-                self.store(event, i, value)
-            i += 1
-        if i != count:
-            raise RuntimeError("the event changed while it was read")
-        return self.store(event, i, y) if with_target else 0
+        names = self.names
+        while names is None or not self.store_record(event, record, names, with_target):
+            record = dict(record)
+            names = tuple(record)
+            if not self.translates:
+                self._check_names(names)
+            self.names = names = (*names, self.target_name) if with_target else names
+        return self.store(event, len(names) - 1, y) if with_target else 0
 
     @cfunc
     @cython.final
@@ -287,6 +302,7 @@ class Multivariate(Stream):
         return event
 
     @ccall
+    @cython.exceptval(-1)
     def _feed(self, x: Any, y: Any, w: Any) -> cython.int:
         event, state = self.event_of(x, y, w), self._state
         state.acquire()

@@ -37,6 +37,7 @@ if not cython.compiled:
         mean_of,
         merge_rows,
         move_pivot,
+        scratch_size,
         sums_of,
         variables_of,
     )
@@ -108,6 +109,7 @@ class Sums(State):
             PyMem_Free(self.row)
 
     @cfunc
+    @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
         add_value(self.row, address(self.layout.shape), event.x, w)
         return 0
@@ -146,6 +148,7 @@ class Sums(State):
         return spare
 
     @ccall
+    @cython.exceptval(-1)
     def absorb(self, other: State) -> cython.int:
         theirs = cast(Sums, other, typecheck=True)
         shape = address(self.layout.shape)
@@ -169,7 +172,7 @@ class Sums(State):
         """A copy without one event."""
         shape = address(self.layout.shape)
         result = new_sums(self.layout, self.row)
-        scratch = cast(pointer[Wide], allocate((shape.width + shape.size) * sizeof(Wide)))
+        scratch = cast(pointer[Wide], allocate(scratch_size(shape)))
         outcome = revert_values(result.row, shape, x, w, scratch)
         PyMem_Free(scratch)
         if outcome == NEVER_ADDED:
@@ -189,6 +192,7 @@ class Sums(State):
         return 0
 
     @ccall
+    @cython.exceptval(-1)
     def vouch(self, v: cython.int, k: cython.int) -> cython.int:
         """Raise unless the sums hold a variable's powers up to `k`."""
         if v < self.layout.shape.width and holds(self.row, address(self.layout.shape), v, k):

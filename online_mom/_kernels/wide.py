@@ -9,6 +9,7 @@ Wide = struct(hi=double, lo=double)
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def exact_sum(a: double, b: double) -> Wide:
     total = a + b
@@ -18,6 +19,7 @@ def exact_sum(a: double, b: double) -> Wide:
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def exact_product(a: double, b: double) -> Wide:
     product = a * b
@@ -26,6 +28,7 @@ def exact_product(a: double, b: double) -> Wide:
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def plus(a: Wide, b: Wide) -> Wide:
     """The sum, with `hi` the nearest double to it."""
@@ -37,6 +40,7 @@ def plus(a: Wide, b: Wide) -> Wide:
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def minus(a: Wide, b: Wide) -> Wide:
     return plus(a, Wide(-b.hi, -b.lo))
@@ -44,6 +48,7 @@ def minus(a: Wide, b: Wide) -> Wide:
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def times(a: Wide, b: Wide) -> Wide:
     head = exact_product(a.hi, b.hi)
@@ -52,6 +57,7 @@ def times(a: Wide, b: Wide) -> Wide:
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def over(a: Wide, b: Wide) -> Wide:
     inverse = 1.0 / b.hi
@@ -62,6 +68,7 @@ def over(a: Wide, b: Wide) -> Wide:
 
 @cfunc
 @nogil
+@cython.inline
 @exceptval(check=False)
 def rounded(a: Wide) -> cython.double:
     return a.hi + a.lo

@@ -52,6 +52,7 @@ class Window(Scoped):
         return 0
 
     @cfunc
+    @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
         if w != event.w:
             event = event.weighted(w)
@@ -78,6 +79,7 @@ class Window(Scoped):
         return 0
 
     @ccall
+    @cython.exceptval(-1)
     def advance(self, t: longlong) -> cython.int:
         if t > self.now:
             self.now = t
@@ -116,6 +118,7 @@ class Window(Scoped):
         return 0
 
     @cfunc
+    @cython.exceptval(-1)
     def expire(self, run: Run) -> cython.int:
         if self.size:
             run.start = len(self.back)
