@@ -5,6 +5,7 @@ import html
 import inspect
 import math
 from collections.abc import Callable, Iterable
+from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -189,7 +190,10 @@ def html_table(caption: str, rows: Iterable[Iterable[Any]]) -> str:
 
 def check_descriptions(mine: dict[str, Any], theirs: dict[str, Any]) -> None:
     for name in {**mine, **theirs}:
-        a, b = mine.get(name), theirs.get(name)
+        a, b = (
+            value.total_seconds() if isinstance(value, timedelta) else value
+            for value in (mine.get(name), theirs.get(name))
+        )
         if isinstance(a, dict) and isinstance(b, dict):
             check_descriptions(a, b)
         elif a != b and name != "seed":

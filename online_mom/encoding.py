@@ -39,10 +39,7 @@ def _extension(value: Any) -> Any:
 def _datetime(text: str) -> datetime:
     stamp, _, zone = text.partition(" ")
     moment = datetime.fromisoformat(stamp)
-    if not zone:
-        return moment
-    first = moment.replace(tzinfo=ZoneInfo(zone))  # the offset tells the two of a repeated hour apart
-    return first if first.utcoffset() == moment.utcoffset() else first.replace(fold=1)
+    return moment.replace(tzinfo=ZoneInfo(zone)) if zone else moment
 
 
 _READERS: dict[int, Any] = {

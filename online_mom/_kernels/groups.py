@@ -52,9 +52,9 @@ class Keyed(Scoped):
         for start in range(0, batch.size, slab):  # the sorted copy is of one slab at a time
             rows = slice(start, start + slab)
             ordered, edges = partition(batch[rows], codes[rows], len(labels), levels)
-            present = np.flatnonzero(np.diff(edges))
-            states = [self.member(labels[code]) for code in present.tolist()]
-            add_spans(states, ordered, np.append(edges[present], ordered.size))
+            present: longlong[::1] = np.flatnonzero(np.diff(edges))
+            states = [self.member(labels[present[i]]) for i in range(len(present))]
+            add_spans(states, ordered, np.append(edges[np.asarray(present)], ordered.size))
         return 0
 
     @ccall
@@ -183,11 +183,13 @@ def add_spans(states: list, batch: Batch, bounds: Any) -> cython.int:
 
 def add_spans_to_rows(states: list, batch: Batch, bounds: Any, span: tuple[int, int]) -> None:
     edges: longlong[::1] = bounds[span[0] : span[1] + 1]
-    addresses = [cast(cython.size_t, cast(Sums, state).row) for state in states[span[0] : span[1]]]
-    rows: cython.size_t[::1] = np.array(addresses, np.uintp)
+    first: cython.Py_ssize_t = span[0]
+    rows: cython.size_t[::1] = np.empty(span[1] - first, np.uintp)
+    i: cython.Py_ssize_t
+    for i in range(len(rows)):
+        rows[i] = cast(cython.size_t, cast(Sums, states[first + i]).row)
     shape = address(cast(Sums, states[0]).layout.shape)
     bench = new_bench(shape, batch.size)
-    i: cython.Py_ssize_t
     with cython.nogil:
         for i in range(rows.shape[0]):
             row = cast(pointer[Row], rows[i])

@@ -1,7 +1,7 @@
 """Keys in their one plain form, and columns of keys as small integer codes."""
 
 from collections.abc import Iterable
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from typing import Any
 
@@ -58,13 +58,18 @@ def plain_key(key: Any, depth: cython.int = 0) -> Any:
         return str.__str__(key)
     elif isinstance(key, int):
         return int(key)
-    elif type(key) in (date, datetime, time, timedelta, bytes):
+    elif type(key) is datetime and key.utcoffset() != key.replace(fold=1 - key.fold).utcoffset():
+        # Python takes the two passes through a repeated hour for equal.
+        return key.replace(tzinfo=timezone(key.utcoffset()), fold=0)
+    elif type(key) in (datetime, time):
+        return key.replace(fold=0)
+    elif type(key) in (date, timedelta, bytes):
         return key
     elif hasattr(key, "to_pydatetime") or hasattr(key, "to_pytimedelta"):  # pandas'
         if getattr(key, "tzinfo", None) is None:
             return plain_key(key.to_numpy(), depth)
         if not key.nanosecond:
-            return key.to_pydatetime()
+            return plain_key(key.to_pydatetime(), depth)
     elif hasattr(key, "as_py"):
         return plain_key(key.as_py(), depth)
     raise refusal(key, "", "is not a key: use text, numbers, dates (to the microsecond) or tuples")
@@ -241,16 +246,34 @@ class Coder:
         self.buffers.append(view)
         return address(view[0])
 
+    def adopt(self, other: "Coder") -> Any:
+        """Take in another coder's strings, and return the code here of each of its codes."""
+        self.buffers += other.buffers
+        codes: longlong[::1] = np.empty(other.count, np.int64)
+        i: cython.uint
+        for i in range(other.count):
+            codes[i] = self.find(other.labels[i].word, other.labels[i].length, other.labels[i].text)
+        return np.asarray(codes)
+
     def integers(self) -> list[int]:
         return [cast(longlong, self.labels[i].word) for i in range(self.count)]
 
     def strings(self) -> list[str]:
         return [
             cast(cython.p_char, self.labels[i].text)[: self.labels[i].length].decode(
-                "utf-8", "replace"
+                "utf-8", "surrogateescape"
             )
             for i in range(self.count)
         ]
+
+
+def recode(new: cython.const[longlong][::1], codes: longlong[::1]) -> None:
+    """Replace each code by its entry in `new`."""
+    i: cython.Py_ssize_t
+    with nogil:
+        for i in range(codes.shape[0]):
+            if 0 <= codes[i] < new.shape[0]:
+                codes[i] = new[codes[i]]
 
 
 def codes_of_integers(keys: Any) -> tuple[Any, Any]:

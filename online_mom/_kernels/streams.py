@@ -198,6 +198,7 @@ class Multivariate(Stream):
 
     def _expect(self, arity: int, target: Any = None, only: Any = None) -> None:
         """With an arity of 2, y is the variable `target`. `only` names all that x must bring."""
+        hash(target)  # a name that is no key should fail here
         self._arity, self.target_name, self.only, self.names = arity, target, only, None
         self.translates = hasattr(self, "_translate")
 

@@ -24,7 +24,7 @@ from online_mom.scopes.times import (
     as_given,
     largest_jump,
     period_in_nanoseconds,
-    seconds_in,
+    checked_span,
 )
 
 
@@ -175,18 +175,15 @@ class Tumbling(Collection):
         self, template: Any, period: Span, keep: int | None = None, tz: str | tzinfo | None = None
     ) -> None:
         prototype = self._adopt(template)
-        self.period, self.tz = period, zone_name(tz)
+        self.period, self.tz = checked_span("period", period), zone_name(tz)
         self.keep = None if keep is None else whole_number("keep", keep, 1, 10**9)
-        span = period_in_nanoseconds(period)
+        span = period_in_nanoseconds(self.period)
         self._hold(
             intervals_state(prototype, Calendar(span, self.tz), self.keep or 0),
             timing=NEEDS_TIME,
             max_jump=largest_jump(100 * span * self.keep) if self.keep else FOREVER,
             zoned=tz is not None,
         )
-
-    def _description(self) -> dict[str, Any]:
-        return super()._description() | {"period": seconds_in("period", self.period)}
 
     def _shown(self, starts: list[int], kind: int) -> list[Any]:
         return [as_given(start, kind, self._state.calendar.zone) for start in starts]

@@ -1,12 +1,13 @@
 """Users' columns of keys as codes, with the distinct plain keys that they stand for."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import Coder, codes_of_integers, codes_of_objects, in_threads
+from online_mom._kernels import Coder, codes_of_integers, codes_of_objects, in_threads, recode
 from online_mom.accumulators.inputs import check_length, raw_columns
 from online_mom.errors import InvalidObservation
 
@@ -78,11 +79,11 @@ def _of_arrow(keys: Any) -> Coded:
     else:
         encoded = pc.dictionary_encode(column).unify_dictionaries().combine_chunks()
         codes = encoded.indices.fill_null(0).to_numpy().astype(np.int64)
-        labels = encoded.dictionary.to_pylist()
+        codes, labels = _relabelled(codes, encoded.dictionary.to_pylist() or [None])
     if column.null_count:
-        codes[column.is_null().to_numpy()] = len(labels)
-        labels = [*labels, None]
-    return _relabelled(codes, labels)
+        labels = list(labels) + [None] * (None not in labels)
+        codes[column.is_null().to_numpy()] = labels.index(None)
+    return codes, labels
 
 
 def _of_strings(column: Any) -> Coded:
@@ -90,19 +91,14 @@ def _of_strings(column: Any) -> Coded:
     codes = np.empty(len(column), np.int64)
     middle = len(column) // 2 if len(column) > 1 << 17 else len(column)
     halves = [(column[:middle], codes[:middle]), (column[middle:], codes[middle:])]
-    labels, *others = in_threads(
-        lambda half: _code_strings(*half), halves[: 1 + (middle < len(column))]
-    )
-    if others:
-        which, distinct = codes_of_objects(labels + others[0])
-        if len(set(labels)) < len(labels):  # invalid UTF-8, decoded alike
-            codes[:middle] = which[codes[:middle]]
-        which[len(labels) :].take(codes[middle:], out=codes[middle:], mode="clip")
-        labels = distinct
-    return codes, labels
+    if middle == len(column):
+        return codes, _code_strings(column, codes).strings()
+    coder, other = in_threads(lambda half: _code_strings(*half), halves)
+    in_threads(partial(recode, coder.adopt(other)), np.array_split(codes[middle:], 2))
+    return codes, coder.strings()
 
 
-def _code_strings(column: Any, out: np.ndarray) -> list[str]:
+def _code_strings(column: Any, out: np.ndarray) -> Coder:
     coder = Coder()
     for chunk in column.chunks:
         size, start = len(chunk), chunk.offset
@@ -116,7 +112,7 @@ def _code_strings(column: Any, out: np.ndarray) -> list[str]:
                 )
                 coder.code_strings(offsets[start:].astype(np.int64, copy=False), data[0], out)
         out = out[size:]
-    return coder.strings()
+    return coder
 
 
 def _combined(columns: list[Any]) -> Coded:

@@ -22,6 +22,7 @@ from online_mom.scopes.times import (
     FOREVER,
     SECOND,
     Span,
+    checked_span,
     largest_jump,
     period_in_nanoseconds,
     seconds_in,
@@ -89,18 +90,14 @@ class Rolling(Recent):
                 "a window is built by merging, and windows counted in events cannot be merged"
             )
         self.size = None if size is None else whole_number("size", size, 1, MAX_SIZE)
-        self.period = period
-        span = 0 if period is None else period_in_nanoseconds(period)
+        self.period = None if period is None else checked_span("period", period)
+        span = 0 if self.period is None else period_in_nanoseconds(self.period)
         timed = span or any(isinstance(scope, Decayed) for scope in within)
         self._hold(
             window_state(prototype, self.size or 0, span),
             timing=NEEDS_TIME if timed else IGNORES_TIME,
             max_jump=largest_jump(100 * span) if span else FOREVER,
         )
-
-    def _description(self) -> dict[str, Any]:
-        period = None if self.period is None else seconds_in("period", self.period)
-        return super()._description() | {"period": period}
 
 
 class Decayed(Recent):
@@ -116,16 +113,13 @@ class Decayed(Recent):
 
     def __init__(self, template: Any, half_life: Span) -> None:
         prototype = self._adopt(template)
-        self.half_life = half_life
-        length = seconds_in("half_life", half_life)
+        self.half_life = checked_span("half_life", half_life)
+        length = seconds_in(self.half_life)
         self._hold(
             decay_state(prototype, length),
-            timing=NEEDS_TIME if isinstance(half_life, timedelta | np.timedelta64) else TAKES_TIME,
+            timing=NEEDS_TIME if isinstance(self.half_life, timedelta) else TAKES_TIME,
             max_jump=largest_jump(20_000 * length * SECOND),
         )
-
-    def _description(self) -> dict[str, Any]:
-        return super()._description() | {"half_life": seconds_in("half_life", self.half_life)}
 
 
 class _Regressor(base.Regressor):

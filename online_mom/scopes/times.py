@@ -1,6 +1,5 @@
 """Users' times and spans as nanoseconds, and back."""
 
-import math
 from datetime import UTC, datetime, timedelta, tzinfo
 from numbers import Real
 from typing import Any
@@ -18,23 +17,30 @@ YEAR = 31_557_600 * SECOND
 FOREVER = 2**63 - 1
 
 
-def seconds_in(name: str, span: Any) -> float:
-    if isinstance(span, timedelta | np.timedelta64):
-        seconds = float(
-            span / (timedelta(seconds=1) if isinstance(span, timedelta) else np.timedelta64(1, "s"))
-        )
-    else:
-        seconds = float(span) if isinstance(span, Real) and not isinstance(span, bool) else math.nan
-    if not 1e-9 <= seconds < math.inf:
+def checked_span(name: str, span: Any) -> float | timedelta:
+    """A span as a plain number or a plain timedelta."""
+    if isinstance(span, np.timedelta64):
+        span = span.astype("m8[us]").item()
+    if isinstance(span, timedelta):
+        span = timedelta(span.days, span.seconds, span.microseconds)
+    elif isinstance(span, Real) and not isinstance(span, bool):
+        span = span.item() if isinstance(span, np.generic) else span
+    if type(span) not in (int, float, timedelta) or not 1e-9 <= seconds_in(span) < 1e300:
         raise Error(f"{name} must be a positive number or a timedelta, not {span!r}")
-    return seconds
+    return span
 
 
-def period_in_nanoseconds(period: Any) -> int:
-    seconds = seconds_in("period", period)
+def seconds_in(span: float | timedelta) -> float:
+    return span.total_seconds() if isinstance(span, timedelta) else span
+
+
+def period_in_nanoseconds(period: float | timedelta) -> int:
+    seconds = seconds_in(period)
     if seconds * SECOND > 100 * YEAR:
         raise Error(f"period must be at most 100 years, not {period!r}")
-    return int(seconds) * SECOND + round(seconds % 1 * SECOND)
+    return int(seconds) * SECOND + (
+        period.microseconds * 1000 if isinstance(period, timedelta) else round(seconds % 1 * SECOND)
+    )
 
 
 def largest_jump(harmless: float) -> int:

@@ -58,11 +58,11 @@ def test_keys_keep_their_types(keys):
     assert repr(twin.keys()) == repr(q.keys()) and om.dumps(twin) == om.dumps(q)
 
 
-def test_keys_at_a_clock_change():
-    keys = [datetime(2024, 10, 27, 2, 30, tzinfo=PARIS, fold=1), datetime(2024, 3, 31, 2, 30, tzinfo=PARIS), date.max, Decimal("1.10")]
+def test_a_repeated_hour_makes_two_keys():
+    keys = [datetime(2024, 10, 27, 2, 30, tzinfo=PARIS, fold=fold) for fold in (0, 1)]
     q = om.Grouped(om.Moments())
-    q.update_many(keys, [1, 2, 3, 4])
-    assert repr(om.loads(om.dumps(q)).keys()) == repr(q.keys())
+    q.update_many(keys, [1, 2])
+    assert [om.loads(om.dumps(q))[key].mean for key in keys] == [1, 2]
 
 
 def test_times_keep_their_kind():
