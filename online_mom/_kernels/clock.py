@@ -161,8 +161,13 @@ def times_of_seconds(column: Any) -> tuple[Any, Any, int]:
 
 
 def times_of_datetime64(column: Any, aware: bool) -> tuple[Any, Any, int]:
+    column = column.astype(column.dtype.newbyteorder("="), copy=False)
+    ticks = column.view(np.int64)
     if len(column):
-        for end in np.fmin.reduce(column), np.fmax.reduce(column):
+        earliest = ticks.min()
+        if earliest == NEVER:
+            earliest = ticks.min(where=ticks != NEVER, initial=ticks.max())
+        for end in np.array([earliest, ticks.max()]).view(column.dtype):
             if not np.isnat(end) and not EARLIEST <= end.astype("M8[s]").astype(np.int64) < LATEST:
                 raise wild_time(end, f" at position {(column == end).argmax()}")
     t = np.ascontiguousarray(column, "M8[ns]").view(np.int64)

@@ -28,15 +28,29 @@ def column_of(array: object, size: cython.Py_ssize_t) -> Column:
 @cfunc
 @nogil
 @exceptval(check=False)
+def integer_at(column: Column, i: cython.Py_ssize_t) -> cython.longlong:
+    return cast(cython.p_longlong, column.data + i * column.stride)[0]
+
+
+@cfunc
+@nogil
+@exceptval(check=False)
+def is_direct(column: Column) -> cython.bint:
+    return column.kind == ord("d") and column.stride == sizeof(double)
+
+
+@cfunc
+@nogil
+@exceptval(check=False)
 def load(
     column: Column, start: cython.Py_ssize_t, count: cython.int, scratch: pointer[double]
 ) -> pointer[double]:
     """Contiguous doubles: the column's own where it has them, else a copy in `scratch`."""
     data = column.data + start * column.stride
     i: cython.int
+    if is_direct(column):
+        return cast(pointer[double], data)
     if column.kind == ord("d"):
-        if column.stride == sizeof(double):
-            return cast(pointer[double], data)
         for i in range(count):
             scratch[i] = cast(pointer[double], data + i * column.stride)[0]
     elif column.kind == ord("f") and column.stride == sizeof(cython.float):

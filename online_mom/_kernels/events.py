@@ -3,7 +3,8 @@
 from typing import Any
 
 import cython
-from cython import cast, cclass, cfunc, declare, double, final, pointer, sizeof
+import numpy as np
+from cython import cast, ccall, cclass, cfunc, declare, double, final, pointer, sizeof
 from cython.cimports.cpython.mem import PyMem_Free, PyMem_Malloc
 from cython.cimports.libc.math import NAN
 from cython.cimports.libc.string import memcpy
@@ -11,7 +12,7 @@ from cython.cimports.libc.string import memcpy
 if not cython.compiled:
     from .blocks import BLOCK
     from .clock import NEVER
-    from .columns import Column, Support, any_outside, column_of, load, outside
+    from .columns import Column, Support, any_outside, column_of, integer_at, load, outside
     from .numbers import MAX_WEIGHT, bad_weight
 
 
@@ -78,14 +79,18 @@ class Batch:
     names = declare(tuple, visibility="readonly")
     columns = declare(list, visibility="readonly")
     w = declare(object, visibility="readonly")
-    t = declare(object, visibility="public")
-    rest = declare(object, visibility="public")
-    keys = declare(list, visibility="public")
+    t = declare(object, visibility="readonly")
+    rest = declare(object, visibility="readonly")
+    key_columns: list
+    times: Column
+    rests: Column
+    codes: Column[4]
     pointers: pointer[Column]
     weights: pointer[Column]
 
     def __init__(self, size: int, names: Any, columns: Any, w: Any) -> None:
-        self.size, self.names, self.columns, self.w, self.keys = size, names, list(columns), w, []
+        self.size, self.names, self.columns, self.w = size, names, list(columns), w
+        self.key_columns = []
         width: cython.Py_ssize_t = len(self.columns)
         if width != (1 if names is None else len(names)):
             raise TypeError("a batch needs one column for each name")
@@ -108,20 +113,44 @@ class Batch:
     def __dealloc__(self) -> None:
         PyMem_Free(self.pointers)
 
+    @property
+    def keys(self) -> list[Any]:
+        return list(self.key_columns)
+
+    @keys.setter
+    def keys(self, keys: list[Any]) -> None:
+        self.key_columns = []
+        for level, (given, labels) in zip(range(4), keys, strict=False):
+            codes = np.asarray(given, np.int64)
+            self.codes[cast(cython.int, level)] = column_of(codes, self.size)
+            self.key_columns.append((codes, labels))
+
+    @ccall
+    def time(self, t: Any, rest: Any) -> "Batch":
+        """Give the rows their nanoseconds and fractions, either of which may be None."""
+        self.t = self.rest = None
+        if t is not None:
+            t = np.asarray(t, np.int64)
+            self.times, self.t = column_of(t, self.size), t
+        if rest is not None:
+            rest = np.asarray(rest, np.float64)
+            self.rests, self.rest = column_of(rest, self.size), rest
+        return self
+
     def __getitem__(self, rows: Any) -> "Batch":
         """The rows of a slice or of an array of positions."""
         size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
         columns = [column[rows] for column in self.columns]
         part = Batch(size, self.names, columns, None if self.w is None else self.w[rows])
-        part.t = None if self.t is None else self.t[rows]
-        part.rest = None if self.rest is None else self.rest[rows]
-        part.keys = [(codes[rows], labels) for codes, labels in self.keys]
-        return part
+        part.keys = [(codes[rows], labels) for codes, labels in self.key_columns]
+        if self.t is None:
+            return part
+        return part.time(self.t[rows], None if self.rest is None else self.rest[rows])
 
     def replace(self, names: Any, columns: Any, w: Any) -> "Batch":
         twin = Batch(self.size, names, columns, w)
-        twin.t, twin.rest, twin.keys = self.t, self.rest, self.keys
-        return twin
+        twin.keys = self.key_columns
+        return twin.time(self.t, self.rest)
 
     @cfunc
     def event(self, i: cython.Py_ssize_t) -> Event:
@@ -137,11 +166,15 @@ class Batch:
                 if values[v] != values[v]:
                     event.x = NAN
         if self.t is not None:
-            event.t = self.t.item(i)
-            event.rest = 0.0 if self.rest is None else self.rest.item(i)
-        if self.keys:
-            keys = [labels[codes.item(i)] for codes, labels in self.keys]
-            event.key, event.outer = keys[0], tuple(keys[1:])
+            event.t = integer_at(self.times, i)
+        if self.rest is not None:
+            event.rest = load(self.rests, i, 1, cython.address(cell))[0]
+        for v in range(len(self.key_columns)):
+            key = self.key_columns[v][1][cast(object, integer_at(self.codes[v], i))]
+            if v:
+                event.outer = (*(event.outer or ()), key)
+            else:
+                event.key = key
         return event
 
 

@@ -24,6 +24,9 @@ if not cython.compiled:
     from .windows import floored
 
 
+FEW = declare(cython.const[cython.int], 400)  # rows that are quicker one by one than sorted
+
+
 @cclass
 class Keyed(Scoped):
     members = declare(dict, visibility="readonly")
@@ -51,10 +54,15 @@ class Keyed(Scoped):
         slab: cython.Py_ssize_t = max(1 << 16, (1 << 24) // max(1, len(batch.columns)))
         for start in range(0, batch.size, slab):  # the sorted copy is of one slab at a time
             rows = slice(start, start + slab)
-            ordered, edges = partition(batch[rows], codes[rows], len(labels), levels)
-            present: longlong[::1] = np.flatnonzero(np.diff(edges))
-            states = [self.member(labels[present[i]]) for i in range(len(present))]
-            add_spans(states, ordered, np.append(edges[np.asarray(present)], ordered.size))
+            ordered, edges = partition(
+                batch[rows], codes[rows], len(labels), levels, isinstance(self.prototype, Scoped)
+            )
+            for first in range(0, len(labels), 1 << 17):
+                own = edges[first : first + (1 << 17) + 1]
+                filled = np.flatnonzero(np.diff(own))
+                present: longlong[::1] = filled + first
+                states = [self.member(labels[present[i]]) for i in range(len(present))]
+                add_spans(states, ordered, np.append(own[filled], own[len(own) - 1]))
         return 0
 
     @ccall
@@ -163,21 +171,31 @@ def add_spans(states: list, batch: Batch, bounds: Any) -> cython.int:
     """Add to each state its own stretch of the batch."""
     edges: longlong[::1] = bounds
     i: cython.Py_ssize_t
-    row: cython.Py_ssize_t
     if states and type(states[0]) is Sums:
+        first, last = edges[0], edges[len(states)]
         cuts = np.searchsorted(
-            bounds, np.linspace(0, batch.size, min(8, 1 + (batch.size >> 18)) + 1)
+            bounds, np.linspace(first, last, min(8, 1 + (last - first >> 18)) + 1)
         )
         in_threads(partial(add_spans_to_rows, states, batch, bounds), pairwise(cuts.tolist()))
         return 0
     for i in range(len(states)):
         state = cast(State, states[i])
-        if edges[i + 1] - edges[i] > 48:
+        few = FEW if isinstance(state, Keyed) else FEW // 8
+        if edges[i + 1] - edges[i] > few:
             state.add_batch(batch[edges[i] : edges[i + 1]])
         else:
-            for row in range(edges[i], edges[i + 1]):
-                event = batch.event(row)
-                state.add(event, event.w)
+            add_each(state, batch, edges[i], edges[i + 1])
+    return 0
+
+
+@cfunc
+def add_each(
+    state: State, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t
+) -> cython.int:
+    i: cython.Py_ssize_t
+    for i in range(start, stop):
+        event = batch.event(i)
+        state.add(event, event.w)
     return 0
 
 
@@ -231,6 +249,8 @@ class Groups(Keyed):
     def add_batch(self, batch: Batch) -> cython.int:
         if len(batch.keys) < self.levels:
             raise TypeError("a batch has too few keys")
+        if batch.size <= FEW:
+            return add_each(self, batch, 0, batch.size)
         codes, labels = batch.keys[self.levels - 1]
         return self.distribute(batch, codes, labels, self.levels - 1)
 
@@ -297,8 +317,8 @@ class Intervals(Keyed):
 
     @ccall
     def add_batch(self, batch: Batch) -> cython.int:
-        if batch.size == 0:
-            return 0
+        if batch.size <= FEW:
+            return add_each(self, batch, 0, batch.size)
         codes, starts = self.calendar.codes(batch.t)
         if self.keep:
             own = np.array(starts)[codes]

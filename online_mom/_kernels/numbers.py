@@ -112,13 +112,16 @@ def bad_value(x: double, place: str, largest: double, demand: str) -> Any:
 
 
 def numbers_of(values: Iterable[Any], place: str) -> Any:
-    frozen = tuple(values)  # another thread may be changing the list
-    column = np.empty(len(frozen))
+    items: list = values if type(values) is list else list(values)
+    column = np.empty(len(items))
     out: double[::1] = column
     i: cython.Py_ssize_t
-    for i in range(len(frozen)):
+    for i in range(len(out)):
+        if len(items) != len(out):
+            raise RuntimeError("the list changed while it was read")
+        value = items[i]
         try:
-            out[i] = number(frozen[i], "")
+            out[i] = number(value, "")
         except InvalidObservation:
-            out[i] = other_number(frozen[i], f"{place} at position {i}")
+            out[i] = other_number(value, f"{place} at position {i}")
     return column

@@ -49,8 +49,18 @@ def scatter(all_codes: Any, pairs: list[Any], task: tuple[tuple[int, int], Any])
                     cursors[code] += 1
 
 
-def partition(batch: Batch, codes: Any, groups: int, levels: int) -> tuple[Batch, Any]:
-    """The sorted batch, with its innermost `levels` of keys, and the edges of each code's rows."""
+def is_sorted(codes: cython.const[longlong][::1]) -> bool:
+    i: cython.Py_ssize_t = 1
+    while i < codes.shape[0] and codes[i - 1] <= codes[i]:
+        i += 1
+    return i >= codes.shape[0]
+
+
+def partition(batch: Batch, codes: Any, groups: int, levels: int, timed: bool) -> tuple[Batch, Any]:
+    """The sorted batch, and the edges of each code's rows.
+
+    It keeps its innermost `levels` of keys, and its times if `timed`.
+    """
     codes = np.ascontiguousarray(codes, np.int64)
     parts = max(1, min(4, batch.size >> 18, batch.size // (16 * groups)))
     spans = list(pairwise([batch.size * i // parts for i in range(parts + 1)]))
@@ -58,10 +68,13 @@ def partition(batch: Batch, codes: Any, groups: int, levels: int) -> tuple[Batch
     edges = np.concatenate([[0], counts.sum(axis=0).cumsum()])
     if edges[groups] != batch.size:
         raise TypeError("a code has no label")
+    if is_sorted(codes):
+        return batch, edges
     pairs: list[Any] = []
     columns = [moved(column, np.float64, pairs) for column in batch.columns]
     result = Batch(batch.size, batch.names, columns, moved(batch.w, np.float64, pairs))
-    result.t, result.rest = moved(batch.t, np.int64, pairs), moved(batch.rest, np.float64, pairs)
+    if timed:
+        result.time(moved(batch.t, np.int64, pairs), moved(batch.rest, np.float64, pairs))
     result.keys = [(moved(own, np.int64, pairs), labels) for own, labels in batch.keys[:levels]]
     places = edges[:groups] + counts.cumsum(axis=0) - counts
     in_threads(partial(scatter, codes, pairs), zip(spans, places, strict=True))

@@ -222,7 +222,9 @@ def add_terms(
     i = 1
     while i < size:
         term = shape.terms[i]
-        own = times(Wide(hi[term.parent], lo[term.parent]), Wide(off_hi[term.factor], off_lo[term.factor]))
+        own = times(
+            Wide(hi[term.parent], lo[term.parent]), Wide(off_hi[term.factor], off_lo[term.factor])
+        )
         hi[i], lo[i] = own.hi, own.lo
         for first in range(0, term.run, 8):
             a, b = off_hi + first, off_lo + first

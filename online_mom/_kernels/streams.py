@@ -7,8 +7,8 @@ from typing import Any, Optional, Self, SupportsFloat
 import cython
 from cython import address, cast, ccall, cclass, cfunc, declare, double, pointer
 from cython.cimports.cpython.dict import PyDict_Next
-from cython.cimports.cpython.tuple import PyTuple_GET_ITEM
 from cython.cimports.cpython.object import Py_TYPE, PyObject, PyTypeObject
+from cython.cimports.cpython.tuple import PyTuple_GET_ITEM
 from cython.cimports.libc.math import INFINITY, NAN
 from cython.cimports.libc.string import memcpy
 from cython.cimports.online_mom._kernels.descriptors import PyDescr_NewMethod, PyMethodDescrObject
@@ -247,7 +247,9 @@ class Multivariate(Stream):
     @cfunc
     @cython.final
     @cython.exceptval(-1)
-    def store_record(self, event: Event, record: dict, names: tuple, with_target: cython.bint) -> cython.bint:
+    def store_record(
+        self, event: Event, record: dict, names: tuple, with_target: cython.bint
+    ) -> cython.bint:
         """False if the record does not have just these names, in this order."""
         count = len(names) - with_target
         if len(record) != count:

@@ -17,10 +17,11 @@ from cython.cimports.libc.string import memcpy, memset
 from online_mom.errors import InvalidObservation, PrecisionLost
 
 if not cython.compiled:
-    from .blocks import BLOCK, Bench, add_range
+    from .blocks import BLOCK, add_range
     from .columns import Support
     from .events import Batch, Event, allocate
     from .layout import Layout
+    from .products import Bench
     from .readings import MEAN, SUMMARY, bessel_of, holds, n_eff_of, summarise, variance_of
     from .revert import DIGITS_LOST, NEVER_ADDED, revert_values
     from .rows import (

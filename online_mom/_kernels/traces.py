@@ -12,12 +12,12 @@ import numpy as np
 from cython import address, cast, cfunc, declare, double, exceptval, longlong, nogil, pointer
 
 if not cython.compiled:
-    from .blocks import PLAIN_NOISE
     from .clock import NEVER
     from .decay import Decay, growth
     from .events import Batch
     from .linear import LeastSquares
     from .named import NamedSums
+    from .powers import PLAIN_NOISE
     from .readings import MEAN, SUMMARY, summarise
     from .rows import Row, Shape, Variable, add_value, merge_rows, sums_of, variables_of
     from .scoped import Scoped
@@ -171,6 +171,23 @@ def roll_block(
         if i & 63 == 0:
             for k in range(order + 1):
                 base[k], part[k] = base[k] + part[k], 0.0
+
+
+def window_starts(
+    t: cython.const[longlong][::1], period: longlong, start: cython.Py_ssize_t
+) -> Any:
+    """For each of the sorted times from `start` on, the first that is less than `period` before."""
+    first: longlong[::1] = np.zeros(t.shape[0], np.int64)
+    j: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    with nogil:
+        for i in range(max(start, 0), t.shape[0]):
+            for _ in range(2):  # most steps are short, and these take no branch
+                j += (t[i] - t[j] >= period) & (j < i)
+            while j < i and t[i] - t[j] >= period:
+                j += 1
+            first[i] = j
+    return np.asarray(first)
 
 
 def roll(

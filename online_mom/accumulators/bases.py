@@ -13,11 +13,12 @@ from online_mom._kernels import (
     check_width,
     empty_sums,
     full_layout,
+    in_threads,
     largest_value,
     open_sums,
     variable_place,
 )
-from online_mom.accumulators.inputs import as_batch, as_column, as_columns
+from online_mom.accumulators.inputs import SLICE, as_batch, as_column, as_columns, needs_converting
 from online_mom.contract import Contract, counts_from, whole_number
 from online_mom.errors import InvalidObservation
 
@@ -56,7 +57,26 @@ class OfNumbers(Univariate, Contract):
 
     def update_many(self, x: Any, w: Any = None) -> None:
         """Take in a column of values: all of them or, if one is bad, none."""
+        if w is None and needs_converting(x) and self._add_in_slices(x):
+            return
         self._add_batch(self._batch(x, None, w))
+
+    def _add_in_slices(self, x: Any) -> bool:
+        """Convert a slice at a time, in the cache. False, with nothing added, for a bad value."""
+
+        def summed(start: int) -> Sums:
+            part = self._around(self._state.blank())
+            part._add_batch(as_batch(as_column(getattr(x, "iloc", x)[start : start + SLICE]), None))
+            return part._state
+
+        try:
+            total, *parts = in_threads(summed, range(0, len(x), SLICE))
+        except InvalidObservation:
+            return False  # the whole column will give its true position
+        for part in parts:
+            total.absorb(part)
+        self._state.absorb(total)
+        return True
 
 
 class OfRecords(Records, Contract):

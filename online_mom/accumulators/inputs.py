@@ -9,6 +9,7 @@ import numpy as np
 from online_mom._kernels import Batch, numbers_of, variable_place
 from online_mom.errors import InvalidObservation
 
+SLICE = 1 << 18
 _READY = {np.dtype(np.float64), np.dtype(np.float32)}
 _EXACT = 2**53  # doubles hold every integer up to here
 
@@ -20,9 +21,15 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
     elif isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, _unmasked(values, place))
     elif hasattr(values, "__array__"):
-        array = np.asarray(values)
         dtype = getattr(values, "dtype", None) or getattr(values, "type", None)
-        if array.dtype.kind == "f" and "int64" in str(dtype).lower() and _is_wide(array):
+        polars = hasattr(values, "has_nulls")  # whose __array__ takes ten times as long
+        array = values.to_numpy() if polars else np.asarray(values)
+        nullable = array.dtype.kind == "f" and not isinstance(dtype, np.dtype)
+        if (
+            nullable
+            and str(dtype).lower().lstrip("u").startswith(("int64", "int128"))
+            and _is_wide(array)
+        ):
             # Its nulls made numpy take it for floats, which may have rounded it.
             return numbers_of(values, place)
     elif isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
@@ -39,6 +46,18 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
     if kind in "iu" and array.itemsize == 8 and _is_wide(array):
         return numbers_of(array.tolist(), place)
     return array if array.dtype == np.int64 and array.flags.aligned else array.astype(np.float64)
+
+
+def needs_converting(values: Any) -> bool:
+    """Whether this is a long column that `as_column` might have to copy."""
+    if not (hasattr(values, "__array__") and getattr(values, "ndim", 1) == 1):
+        return False
+    if not hasattr(values, "__len__") or len(values) <= 2 * SLICE:
+        return False
+    dtype = getattr(values, "dtype", None)
+    return isinstance(values, np.ma.MaskedArray) or not (
+        isinstance(dtype, np.dtype) and dtype in _READY
+    )
 
 
 def _unmasked(values: np.ma.MaskedArray, place: str) -> np.ndarray:
@@ -66,6 +85,8 @@ def raw_columns(frame: Any) -> dict[Hashable, Any]:
     if hasattr(frame, "columns"):
         if hasattr(frame, "column_names"):  # narwhals takes Arrow's tables, but not its batches
             return _unique(list(zip(frame.column_names, frame.columns, strict=True)))
+        if hasattr(frame, "get_columns"):  # polars, in a tenth of narwhals' time
+            return {column.name: column for column in frame.get_columns()}
         import narwhals
 
         series = narwhals.from_native(frame, eager_only=True).iter_columns()

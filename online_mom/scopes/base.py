@@ -110,12 +110,12 @@ class Enclosing(Scope, Contract):
         coded = [key_column(column) for column in reversed(keys)]
         for codes, _ in coded:
             check_length(batch.size, codes, "keys")
-        batch.keys = batch.keys + coded
+        batch.keys += coded
         if t is None or self._timing == IGNORES_TIME:
             return batch, KINDS.index("counted")
-        batch.t, batch.rest, kind = time_column(t)
-        check_length(batch.size, batch.t, "times")
-        return batch, kind
+        times, fractions, kind = time_column(t)
+        check_length(batch.size, times, "times")
+        return batch.time(times, fractions), kind
 
     def _admit(self, batch: Batch, kind: int) -> Batch:
         """Under the lock: raise if the state cannot take the batch, or return its timed rows."""
@@ -123,7 +123,8 @@ class Enclosing(Scope, Contract):
         if self._timing == NEEDS_TIME and batch.t is None:
             raise InvalidObservation("this scope goes by event time: give t=")
         if batch.t is not None and size:
-            self._check_jumps(batch.t)
+            if self._max_jump < FOREVER:
+                self._check_jumps(batch.t)
             if batch.t.min() == NEVER:
                 batch = batch[(batch.t != NEVER).nonzero()[0]]
         kind = self._kind_with(kind) if self._timing and batch.size else state.kind

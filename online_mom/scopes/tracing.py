@@ -17,6 +17,7 @@ from online_mom._kernels import (
     trace_coefficient,
     trace_states,
     trace_summaries,
+    window_starts,
 )
 from online_mom.accumulators.summaries import Summary
 from online_mom.errors import Error
@@ -109,17 +110,22 @@ def _roll(window: Window, read: Any, order: int, batch: Batch, out: np.ndarray) 
         head = min(head, batch.size)
     _trace_exactly(window, read, batch[:head], out[:head])
 
-    def firsts(start: int, stop: int) -> np.ndarray:
+    def first_of(i: int) -> int:
+        """The first row of the window that ends at row i."""
         if window.period:
-            return np.searchsorted(t[:stop], t[start:stop] - window.period, side="right")
-        first = np.arange(start - window.size + 1, stop - window.size + 1)
-        return np.maximum(first, 0) if start < window.size else first
+            return np.searchsorted(t, t[i] - window.period, side="right")
+        return max(0, i - window.size + 1)
 
     def trace_span(span: tuple[int, int]) -> None:
         start, stop = span
-        origin = firsts(start, start + 1)[0]
-        first = np.empty(stop - origin, np.int64)
-        np.subtract(firsts(start, stop), origin, out=first[start - origin :])
+        origin = first_of(start)
+        if window.period:
+            first = window_starts(
+                np.ascontiguousarray(t[origin:stop]), window.period, start - origin
+            )
+        else:
+            first = np.arange(1 - window.size, stop - origin + 1 - window.size)
+            first[: window.size - 1] = 0
         x = np.ascontiguousarray(batch.columns[0][origin:stop], float)
         table, doubted = roll(x, first, start - origin, order)
         out[start:stop] = read(_Quick(table, table[0]))
@@ -136,7 +142,7 @@ def _roll(window: Window, read: Any, order: int, batch: Batch, out: np.ndarray) 
     spans = []
     start = head
     while start < batch.size:  # each several windows long, since it sums the one before it too
-        stop = min(batch.size, start + max(_CHUNK, 4 * (start - firsts(start, start + 1)[0])))
+        stop = min(batch.size, start + max(_CHUNK, 4 * (start - first_of(start))))
         spans.append((start, stop))
         start = stop
     in_threads(trace_span, spans)

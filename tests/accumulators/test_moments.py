@@ -64,6 +64,14 @@ def test_long_columns_of_any_dtype(dtype, step):
     assert exact.digits(by_batch(om.Moments(), x).var, exact.moments(x)["var"]) >= 14
 
 
+@pytest.mark.parametrize("make", [pl.Series, pa.array, lambda x: pd.Series(x, dtype="Int32")])
+def test_very_long_columns_with_nulls(make):
+    m = by_batch(om.Moments(), make(GAPPY * 100_000))
+    assert (m.n, m.n_missing) == (500_000, 100_000) and m.var == pytest.approx(45.2, rel=1e-14)
+    with pytest.raises(om.InvalidObservation, match="position 600000"):
+        om.Gamma().update_many(make([*GAPPY * 100_000, -1]))
+
+
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
