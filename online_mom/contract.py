@@ -39,8 +39,7 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if type(cls) is type:  # own_methods refuses a metaclass, such as river's
-            own_methods(cls)
+        own_methods(cls)
 
     def _batch(self, x: Any, y: Any, w: Any) -> Batch:
         """The arguments of `update_many` as columns for the state, their values not yet checked."""

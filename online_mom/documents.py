@@ -30,12 +30,14 @@ def parse(data: bytes | bytearray | memoryview) -> tuple[dict[str, Any], Any]:
     return parts[0], parts[1]
 
 
+def check_matches(like: Contract, description: dict[str, Any]) -> None:
+    check_descriptions(decode(encode(like._description())), description)
+
+
 def restore(like: Part, description: dict[str, Any], data: Any) -> Part:
-    if description.get("type") != like._description()["type"]:
-        check_descriptions(like._description(), description)
     try:
         restored = like._reformed(description)
-        check_descriptions(decode(encode(restored._description())), description)
+        check_matches(restored, description)
         restored._state.restore(data)
     except (InvalidState, IncompatibleState):
         raise

@@ -9,7 +9,7 @@ from typing import Any
 
 import online_mom
 from online_mom.contract import Contract, parameters_of
-from online_mom.documents import dumps, parse, restore
+from online_mom.documents import check_matches, dumps, parse, restore
 from online_mom.encoding import MAGIC
 from online_mom.errors import InvalidState
 
@@ -59,7 +59,11 @@ def loads(data: bytes | bytearray | memoryview, like: Contract | None = None) ->
     True
     """
     description, state = parse(data)
-    return restore(_template(description) if like is None else like, description, state)
+    if like is None:
+        like = _template(description)
+    else:
+        check_matches(like, description)
+    return restore(like, description, state)
 
 
 def save(obj: Contract, path: str | os.PathLike[str]) -> None:

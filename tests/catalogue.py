@@ -1,10 +1,23 @@
 """One of every public type, with events for those that simulated numbers would not suit."""
 
+import numpy as np
+import scipy.stats
+
 import online_mom as om
 from online_mom.callcenter import Patience
 from online_mom.energy import ChangePoint
 from tests.callcenter.simulation import censored_waits
 from tests.energy.simulation import meter
+
+
+def line_conditions(x, y, slope, level):
+    return [y - slope * x - level, (y - slope * x - level) * x]
+
+
+def instrumented(size):
+    b, shock, noise = np.random.default_rng(0).normal(size=(3, size))
+    return {"a": 2 * b + shock, "b": b}, 3 * (2 * b + shock) + shock + noise
+
 
 FAMILIES = [
     *(
@@ -43,6 +56,10 @@ LEAVES = {
     "Gamma view": (om.Gamma.of(om.Moments(6)),),
     "LinearRegression": (om.LinearRegression(),),
     "LinearRegression robust": (om.LinearRegression(robust=True, l2=0.5),),
+    "IVRegression": (om.IVRegression(endog=["a"], instruments=["b"]), *instrumented(240)),
+    "GMM": (om.GMM(line_conditions, params=["slope", "level"]),),
+    "BestFit": (om.BestFit(), np.random.default_rng(0).gamma(2, 3, 240)),
+    "from_scipy": (om.from_scipy(scipy.stats.chi, loc=0)(),),
     "Patience": (Patience(), *censored_waits(240)),
     "ChangePoint": (ChangePoint(on="T"), *meter(240)),
 }

@@ -8,7 +8,6 @@ from cython.cimports.cpython.mem import PyMem_Free
 from cython.cimports.libc.math import INFINITY, NAN, ceil, sqrt
 
 from online_mom.errors import (
-    Error,
     InfeasibleMoments,
     InvalidObservation,
     NotEnoughData,
@@ -22,7 +21,7 @@ if not cython.compiled:
     from .named import NamedSums
     from .numbers import bad_value, number, weight_of
     from .rows import add_value, sums_of
-    from .scopes import ABSENT, Moving
+    from .scopes import Absent, Moving, given
     from .solve import entry
     from .streams import Features, Stream, Univariate, Value, as_record
     from .sums import Sums
@@ -36,6 +35,7 @@ class Outermost(Stream):
     """A stream that no scope can hold."""
 
     @cfunc
+    @cython.exceptval(-1)
     def encode(self, event: Event, x: Any, y: Any) -> cython.int:
         return self._batch(x, y, None)  # which refuses, with the reason
 
@@ -96,17 +96,23 @@ class OneReading(Wrapper):
         return Wrapper.furnish(self, twin)
 
     def update(
-        self, x: Any, y: Any = ABSENT, third: Any = ABSENT, *, w: Value = None, t: Any = ABSENT
+        self,
+        x: Any,
+        y: Any = Absent(),
+        third: Any = Absent(),
+        *,
+        w: Value = None,
+        t: Any = Absent(),
     ) -> None:
         """Take in one event, with the arguments of the model's own `update`."""
         model: Any = self.model
-        if y is ABSENT and t is ABSENT and self.direct:
+        if not given(y) and not given(t) and self.direct:
             self.take(x, w)
-        elif y is ABSENT and t is ABSENT and w is None:
+        elif not given(y) and not given(t) and w is None:
             model.update(x)
         else:
-            given = [value for value in (x, y, third) if value is not ABSENT]
-            model.update(*given, **keywords(w, t))
+            values = [value for value in (x, y, third) if given(value)]
+            model.update(*values, **keywords(w, t))
 
     def get(self) -> float:
         """The reading as it stands."""
@@ -125,7 +131,7 @@ class OneReading(Wrapper):
 @cfunc
 def keywords(w: Any, t: Any) -> dict:
     named = {} if w is None else {"w": w}
-    if t is not ABSENT:
+    if given(t):
         named["t"] = t
     return named
 
@@ -183,7 +189,7 @@ class Tails(Wrapper):
     @final
     def watched(self, x: Any, y: Any) -> Any:
         if self.on is None:
-            if y is ABSENT:
+            if not given(y):
                 raise InvalidObservation("give the value to score as y, or name it with on=")
             return y
         record = as_record(x)
@@ -200,20 +206,22 @@ class Tails(Wrapper):
             del record[self.on]
         return record
 
-    def learn_one(self, x: Features, y: Value = ABSENT, w: Value = None, t: Any = ABSENT) -> None:
+    def learn_one(
+        self, x: Features, y: Value = Absent(), w: Value = None, t: Any = Absent()
+    ) -> None:
         """Take in one event. Its value is `x[on]` or, without `on`, `y`."""
         value = self.watched(x, y)
         model: Any = self.model
         if self.direct:
             self.take(value, w)
             return
-        t = t if getattr(model, "_timing", 0) else ABSENT  # pipelines offer it to every step
+        t = t if getattr(model, "_timing", 0) else Absent()  # pipelines offer it to every step
         if self._arity == 1:
             model.update(value, **keywords(w, t))
         else:
             model.update(self.features(x), value, **keywords(w, t))
 
-    def score_one(self, x: Features, y: Value = ABSENT) -> float:
+    def score_one(self, x: Features, y: Value = Absent()) -> float:
         """One less the chance of a value so far out. 0 while there is no fit, or no value."""
         value = number(self.watched(x, y), "")
         if abs(value) == INFINITY:

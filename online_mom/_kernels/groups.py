@@ -7,7 +7,19 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import address, cast, ccall, cclass, cfunc, declare, double, final, longlong, pointer
+from cython import (
+    address,
+    cast,
+    ccall,
+    cclass,
+    cfunc,
+    declare,
+    double,
+    exceptval,
+    final,
+    longlong,
+    pointer,
+)
 from cython.cimports.cpython.mem import PyMem_Free
 from cython.cimports.libc.string import memcpy
 
@@ -24,12 +36,21 @@ if not cython.compiled:
     from .windows import floored
 
 
+editions = declare(cython.ulonglong, 0)
 FEW = declare(cython.const[cython.int], 400)  # rows that are quicker one by one than sorted
 
 
 @cclass
 class Keyed(Scoped):
     members = declare(dict, visibility="readonly")
+    # No two states with different data have the same edition, so a fit can be cached under it.
+    edition = declare(cython.ulonglong, visibility="readonly")
+
+    @cfunc
+    @exceptval(check=False)
+    def revise(self) -> cython.void:
+        global editions
+        self.edition = editions = editions + 1
 
     @cfunc
     def member(self, key: Any) -> State:
@@ -46,6 +67,7 @@ class Keyed(Scoped):
     @cfunc
     def distribute(self, batch: Batch, codes: Any, labels: Any, levels: cython.int) -> cython.int:
         """Add each row to the member that its code names. The labels must be distinct."""
+        self.revise()
         if len(labels) > 4 * batch.size + 64:
             codes, used = codes_of_integers(codes)
             labels = [labels[code] for code in used]
@@ -87,6 +109,7 @@ class Keyed(Scoped):
         self.copy_into(twin)
         for key, state in self.members.items():
             twin.enrol(key, cast(State, state).copy())
+        twin.edition = self.edition
         return twin
 
     @cfunc
@@ -107,6 +130,7 @@ class Keyed(Scoped):
     @ccall
     def pool(self, key: Any, state: State) -> cython.int:
         """Merge an inner state into a member."""
+        self.revise()
         own = self.members.get(key)
         if isinstance(state, Scoped):
             self.now = max(self.now, cast(Scoped, state).now)
@@ -118,6 +142,7 @@ class Keyed(Scoped):
 
     @ccall
     def fade(self, factor: double) -> cython.int:
+        self.revise()
         for state in self.members.values():
             cast(State, state).fade(factor)
         return 0
@@ -146,6 +171,7 @@ class Keyed(Scoped):
         return [list(self.members), rows]
 
     def refill(self, contents: Any) -> None:
+        self.revise()
         keys, states = contents
         packed: cython.bint = type(self.prototype) is Sums
         size: cython.Py_ssize_t = cast(Sums, self.prototype).layout.shape.bytes if packed else 1
@@ -234,6 +260,7 @@ class Groups(Keyed):
     def add(self, event: Event, w: double) -> cython.int:
         if self.levels > 1 and len(event.outer) < self.levels - 1:
             raise TypeError("an event has too few keys")
+        self.revise()
         key = event.key if self.levels == 1 else event.outer[self.levels - 2]
         state = self.members.get(key)
         if state is None:  # enrolled only once it has taken the event

@@ -158,6 +158,8 @@ class NamedSums(Shared):
         if event.x != event.x:
             self.sums.row.n_missing += 1
             return 0
+        if w == 0:
+            return 0
         if event.names is not self.names:
             event = self.in_order(event)
         if w != 1:
@@ -171,6 +173,8 @@ class NamedSums(Shared):
         self.version += 1
         if event.x != event.x:
             return self.sums.unmiss()
+        if event.w == 0:
+            return 0
         if not self.positions().keys() >= set(event.names):
             raise InvalidObservation("the event to revert has a variable that was never added")
         ordered = self.in_order(event)

@@ -107,11 +107,13 @@ def sum_terms(bench: Bench, shape: pointer[Shape], count: cython.int) -> cython.
         strip = bench.strips + step * v
         for i in range(count):
             missing[i] = 1.0 if strip[i] != strip[i] else missing[i]
+    n: cython.longlong = 0
     n_missing: cython.longlong = 0
     for i in range(count):
         n_missing += missing[i] > 0
         w[i] = 0.0 if missing[i] > 0 else w[i]
-    row.n, row.n_missing = count - n_missing, n_missing
+        n += w[i] > 0
+    row.n, row.n_missing = n, n_missing
     for i in range(count, padded):
         w[i] = 0.0
     memset(w + block, 0, padded * sizeof(double))

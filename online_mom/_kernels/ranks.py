@@ -137,6 +137,7 @@ class Ranks(State):
         return twin
 
     @ccall
+    @cython.exceptval(-1)
     def absorb(self, other: State) -> cython.int:
         raise IncompatibleState(
             "drift detectors cannot be merged: a drift depends on the order of events, "

@@ -65,11 +65,11 @@ def revert_values(
     """Undo `add_values`. Unless this returns REVERTED, the row is spoilt."""
     variables, sums = variables_of(row), sums_of(row, shape.width)
     weight = sums[0].hi
+    if w == 0:
+        return REVERTED
     if row.n == 0 or w > weight * (1 + 1e-12):
         return NEVER_ADDED
     row.n -= 1
-    if w == 0:
-        return REVERTED if row.n or weight == 0 else NEVER_ADDED
     v: cython.int
     for v in range(shape.width):
         variable = variables + v

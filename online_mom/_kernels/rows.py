@@ -159,9 +159,9 @@ def add_value(row: pointer[Row], shape: pointer[Shape], x: double, w: double) ->
     if x != x:
         row.n_missing += 1
         return
-    row.n += 1
     if w == 0:
         return
+    row.n += 1
     variable, sums = variables_of(row), sums_of(row, 1)
     note(variable, x, sums[0].hi == 0)
     if w > sums[0].hi:
@@ -246,9 +246,9 @@ def add_terms(
 def add_values(
     row: pointer[Row], shape: pointer[Shape], x: pointer[double], w: double, scratch: pointer[Wide]
 ) -> cython.void:
-    row.n += 1
     if w == 0:
         return
+    row.n += 1
     weight = sums_of(row, shape.width)[0].hi
     v: cython.int
     for v in range(shape.width):

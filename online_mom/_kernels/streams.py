@@ -29,7 +29,7 @@ Features = Mapping[Any, Any]
 NO_ARGUMENTS = declare(tuple, ())
 
 
-def own_methods(cls: type) -> None:
+def own_methods(cls: Any) -> None:
     """Give a subclass its own descriptors: CPython's fast call needs the exact type."""
     for name in ("update", "get", "learn_one", "predict_one", "cdf"):
         method = getattr(cls, name, None)
@@ -108,7 +108,7 @@ class Stream:
 
     @property
     def n(self) -> int:
-        """How many events were used."""
+        """How many events were used. One of weight 0 is not."""
         with self._state:
             return self._state.tally()[0]
 

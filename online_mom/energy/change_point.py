@@ -56,7 +56,7 @@ class ChangePoint(Examples, Contract, base.Regressor):
     resolution: float
     weights: str
     _place: str
-    _last_fit: tuple[bytes, Curve] | None = None  # with the moments that it was made from
+    _last_fit: tuple[int, Curve] | None = None  # with the edition of the state that it fits
 
     def __init__(
         self,
@@ -136,11 +136,10 @@ class ChangePoint(Examples, Contract, base.Regressor):
 
     def _fitted(self) -> Curve:
         with self._state as state:
-            table = pair_moments(state)
-            content, last = table.tobytes(), self._last_fit
-            if last and last[0] == content:
+            edition, last = state.edition, self._last_fit
+            if last and last[0] == edition:
                 return last[1]
-            total = state.snapshot().sums
+            table, total = pair_moments(state), state.snapshot().sums
         bins, counts = Bins.of(table, self.resolution), self.weights == "counts"
         if not len(bins.n):
             raise NotEnoughData(f"there are no events with both a value{self._place} and energy")
@@ -148,7 +147,7 @@ class ChangePoint(Examples, Contract, base.Regressor):
         if max(n := total.tally()[0], total.weight * counts) < needed:
             raise NotEnoughData(f"this fit needs {needed} events, and has {n}")
         curve = best_curve(bins, total.sample_size, counts, self.kind, self.resolution)
-        self._last_fit = content, curve
+        self._last_fit = edition, curve
         return curve
 
     def _statistic(self, name: str) -> float:

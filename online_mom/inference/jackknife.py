@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,18 @@ from online_mom.inference.estimate import Estimate
 
 def all_but_one(blocks: Sequence[Part]) -> Iterator[Part]:
     """The merge of all blocks but the first, all but the second, and so on, in linear time."""
-    after = [blocks[0].clone()]
-    for block in reversed(blocks[1:]):
-        after.append(after[-1] + block)
+    step = math.isqrt(len(blocks))  # tails are kept one stretch at a time, to save memory
+    stretches = [blocks[i : i + step] for i in range(0, len(blocks), step)]
     before = blocks[0].clone()
-    for block in blocks:
-        yield before + after.pop()
-        before += block
+    for stretch, beyond in zip(stretches, _tails(list(map(merge, stretches)), before), strict=True):
+        for block, after in zip(stretch, _tails(stretch, beyond), strict=True):
+            yield before + after
+            before = before + block
+
+
+def _tails(parts: Sequence[Part], beyond: Part) -> list[Part]:
+    """For each part, the merge of those after it and of `beyond`."""
+    return list(accumulate(reversed(parts[1:]), initial=beyond))[::-1]
 
 
 def jackknife_cov(replicates: Any) -> np.ndarray:

@@ -131,7 +131,7 @@ def test_weights(feed):
     x, w = [3, 1, 20, 1e9], np.array([1, 3, 2, 0])
     repeated = exact.moments([3, 1, 1, 1, 20, 20])
     counted = feed(om.Moments(weights="counts"), x, w)
-    assert (counted.n_eff, counted.max) == (6, 20)
+    assert (counted.n, counted.n_eff, counted.max) == (3, 6, 20)
     assert counted.sample_var == pytest.approx(repeated["sample_var"], rel=1e-15)
     for scale in 1, 1e-60, 1e30:
         relative = feed(om.Moments(), x, w * scale)
