@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
-MEGABYTES = int(os.getenv("ONLINE_MOM_CSV_MB", "100"))
+MEGABYTES = int(os.getenv("ONLINE_MOM_CSV_MB", "200"))
 EVENTS = 1_000_000
 COMMAND = [sys.executable, "-m", "online_mom"]
 GROUPED = ["--x", "handle", "--by", "queue", "--model", "gamma", "--json"]

@@ -54,14 +54,16 @@ class Job:
         for row, event in enumerate(zip(*map(_cells, columns), strict=True)):
             try:
                 state.update(*event, **{"t": timing["t"][row]} if timing else {})
-            except om.InvalidObservation as error:
+            except (om.InvalidObservation, OverflowError) as error:  # or a date before year 1
                 refused.append(row)
                 reader.reject(chunk, row, error, self._culprit(error))
         return refused
 
     def _culprit(self, error: Exception) -> str | None:
         """The column that an error is about. A regression's errors name it themselves."""
-        return self.time if " time" in str(error) else None if self.y else self.x[0]
+        if self.time and (isinstance(error, OverflowError) or " time" in str(error)):
+            return self.time
+        return None if self.y else self.x[0]
 
 
 def _cells(column: Any) -> list[Any]:

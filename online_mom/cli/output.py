@@ -50,7 +50,8 @@ class Output:
 
     def _print(self, state: Any, job: Job, remarks: Sequence[str]) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
+            encoding = "utf-8" if self.as_csv else None  # a table follows the terminal
+            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
         if self.as_json:
             records = (json.dumps(json_record(fit)) for fit in fits_of(state))
             click.echo("[" + ",\n ".join(records) + "]")

@@ -1,19 +1,22 @@
 import json
 import signal
 import sys
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
 import online_mom as om
+from online_mom.cli.job import Job
 from online_mom.cli.live import pipe, repeats
 from online_mom.cli.reading import Delivery, FeedReader
 
 WATCH = "watch --x x --model moments --refresh 50ms"
+HOUR = timedelta(hours=1)
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and locks")
 
 
@@ -100,12 +103,31 @@ def test_options_that_clash(run, options, message):
     assert message in run(WATCH, options, status=2).err
 
 
-def test_a_field_that_is_not_there_is_named():
-    said = []
-    FeedReader(said.append, numbers=["hndle"]).chunk(Delivery(['{"handle": 1}']))
-    assert said == ["so far, no column 'hndle'; there are 'handle'"]
-    with pytest.raises(om.Error, match="no column 'hndle'; there are 'a', 'handle'"):
-        FeedReader(said.append, numbers=["hndle"]).chunk(Delivery(["a,handle"]))
+@pytest.mark.parametrize("lines", ['{"a": 1, "b": 2}\n', "a,b\n1,2\n"])
+def test_a_field_that_is_not_there_is_named_at_once_and_at_the_end(start, lines):
+    cause = "no column 'x'; there are 'a', 'b'"
+    process = start(WATCH).send(lines)
+    process.until(lambda: cause in process.err).end(status=1)
+    assert process.err.endswith(f"{cause}\n")
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters())
+TIMES = st.sampled_from(
+    ["2026-01-01T00:00Z", "0001-01-01T00:00+05:00", "9999-12-31T23:59-05:00", "2026-01-01", 1e300]
+)
+VALUES = SCALARS | TIMES | st.lists(SCALARS, max_size=1)
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.fixed_dictionaries({"x": st.just(1) | VALUES, "k": VALUES, "t": TIMES | VALUES}))
+)
+def test_no_message_stops_the_feed_or_goes_uncounted(messages):
+    job, state = Job(x=("x",), by=("k",), time="t"), om.Grouped(om.Decayed(om.Gamma(), HOUR))
+    reader = FeedReader(lambda complaint: None, **job.wanted)
+    if chunk := reader.chunk(Delivery([json.dumps(message) for message in messages])):
+        job.feed(state, chunk, reader)
+    assert state.n + state.n_missing + reader.tally.bad == len(messages)
 
 
 CELLS = ["1", "2.5", "2,5", '"1,234"', "1.234", "NA", '"', "x", "", "1;2", "\0", "3\r4", " 5"]

@@ -36,7 +36,8 @@ class Subscription(Feed):
                 raise Error(f"the topics {a!r} and {b!r} overlap, so messages would count twice")
         self._broker, self._topics, self._lasting = broker, topics, lasting
         self._delivery = Delivery(topics=[])
-        self._unacknowledged: list[int] = []
+        self._arrived: list[int] = []  # the numbers of the messages in that delivery
+        self._unacknowledged: list[int] = []  # and of those in earlier ones
         self._since = self._next_try = 0.0
         self._connected = self._subscribed = False
         self._reply: Any = None
@@ -99,8 +100,7 @@ class Subscription(Feed):
 
     def _on_message(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:
         if message.qos:
-            self._since = self._since if self._unacknowledged else time.monotonic()
-            self._unacknowledged.append(message.mid)
+            self._arrived.append(message.mid)
         if message.retain:  # the broker's copy of an old message
             return
         assert self._delivery.topics is not None
@@ -124,6 +124,9 @@ class Subscription(Feed):
         except OSError as error:
             self._lost(error)
         delivery, self._delivery = self._delivery, Delivery(topics=[])
+        self._since = self._since if self._unacknowledged else time.monotonic()
+        self._unacknowledged += self._arrived
+        self._arrived.clear()
         count, age = len(self._unacknowledged), time.monotonic() - self._since
         self.waiting = self._connected and count > 0 and (count >= _MANY or age > _LONG)
         return delivery

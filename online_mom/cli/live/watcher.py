@@ -45,6 +45,8 @@ class Watcher:
                 self._secure(feed)  # the session's name, before the broker queues for it
                 self._loop(feed, checkpoint_every, refresh)
         self._display.finish(self._saved.state, self._account(), self._unshown)
+        if not self._saved.state.n:
+            self._reader.check()
 
     def _loop(self, feed: Feed, checkpoint_every: float, refresh: float) -> None:
         save_at, show_at = time.monotonic() + checkpoint_every, time.monotonic() + refresh

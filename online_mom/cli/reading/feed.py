@@ -6,12 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from .batch import Batch
 from .cells import Faults
 from .chunks import Chunk, Chunker
 from .delimited import LiveTable
 from .errors import ReadError
 from .json_lines import Fields
+from .rows import HEADER_WITHIN
 
 TOPIC = "topic"  # the field that holds a message's topic
 
@@ -36,7 +36,7 @@ class Delivery:
 
 
 class FeedReader(Chunker):
-    """Reads JSON objects or, from a pipe whose first line is a header, CSV.
+    """Reads JSON objects or, from a pipe that starts with a header, CSV.
 
     >>> reader = FeedReader(print, numbers=["x"])
     >>> reader.chunk(Delivery(['{"x": 1.5}', '{"x": "?"}'])).numbers
@@ -50,46 +50,59 @@ class FeedReader(Chunker):
         self._format: Fields | LiveTable | None = None
         self._count = 0
         self._checked = False
+        self._doubts: list[ReadError] = []  # why the first lines were not headers
 
     def chunk(self, delivery: Delivery) -> Chunk | None:
-        texts, topics, first = delivery.texts, delivery.topics, self._count + 1
-        self._count += len(texts)
-        self._format = self._format or self._format_of(delivery)
+        topics, first = delivery.topics, self._count + 1
+        self._count += len(delivery.texts)
+        skipped = 0 if self._format else self._find_format(delivery, first)
         if self._format is None:
             return None
-        batch = self._format.batch(texts, first)
-        batch.broken |= {first + at: error for at, error in delivery.broken.items()}
+        batch = self._format.batch(delivery.texts[skipped:], first + skipped)
+        batch.broken |= {first + at: why for at, why in delivery.broken.items() if at >= skipped}
         if topics is not None:
             batch.columns[TOPIC] = pa.array(topics, pa.string()).take(batch.lines - first)
-        self._check_fields(batch)
-        return self._chunk(batch, "line" if topics is None else "message")
-
-    def _format_of(self, delivery: Delivery) -> Fields | LiveTable | None:
-        """None while there have been only blank lines."""
-        opening = next((text for text in delivery.texts if text.strip()), "")
-        if delivery.topics is not None:
-            self._start_file(None)
-            return Fields([name for name in self._wanted if name != TOPIC])
-        if not opening and not delivery.broken:
-            return None
-        # A feed that is joined late may start with the end of an object.
-        if "{" not in opening and "}" not in opening and opening:
-            try:
-                table = LiveTable(opening, self._wanted, self._options.delimiter)
-            except ReadError as error:
-                raise ReadError(f"the first line is neither JSON nor a header: {error}") from None
-            self._start_file(table.delimiter)
-            return table
-        self._start_file(None)
-        return Fields(self._wanted)
-
-    def _check_fields(self, batch: Batch) -> None:
-        if isinstance(self._format, Fields) and len(batch.lines) and not self._checked:
+        if len(batch.lines) and not self._checked:
             self._checked = True
             try:
-                self._format.check()
+                self.check()
             except ReadError as error:
                 self._complain(f"so far, {error}")
+        return self._chunk(batch, "line" if topics is None else "message")
+
+    def check(self) -> None:
+        """Raise if no line has had one of the wanted columns."""
+        if isinstance(self._format, Fields):
+            if self._format.any_seen:
+                self._format.check()
+        elif self._format is None and self._doubts:
+            raise ReadError(f"no line is a JSON object or the header: {self._doubts[0]}")
+
+    def _find_format(self, delivery: Delivery, first: int) -> int:
+        """Returns how many lines came before the first object or the header. Those are bad."""
+        if delivery.topics is not None:
+            self._format = Fields([name for name in self._wanted if name != TOPIC])
+            self._start_file(None)
+            return 0
+        for at, text in enumerate(delivery.texts):
+            try:
+                if at in delivery.broken:
+                    raise delivery.broken[at]
+                if text.lstrip().startswith("{"):
+                    self._format = Fields(self._wanted)
+                    self._start_file(None)
+                    return at
+                if text.strip():
+                    self._format = LiveTable(text, self._wanted, self._options.delimiter)
+                    self._start_file(self._format.delimiter)
+                    return at
+            except ReadError as error:
+                self.tally.read += 1
+                self._refuse(ReadError(f"line {first + at}: not JSON, nor the header: {error}"))
+                self._doubts.append(error)
+            if len(self._doubts) >= HEADER_WITHIN:
+                self.check()
+        return len(delivery.texts)
 
     def _refuse(self, error: ReadError) -> None:
         self.tally.bad += 1
