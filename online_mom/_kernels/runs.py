@@ -49,6 +49,14 @@ class Run:
     mark: cython.Py_ssize_t
 
     @cfunc
+    def twin(self) -> "Run":
+        """One that can move on by itself, and shares what never changes."""
+        twin = new_run(self.events, self.ordered)
+        twin.start, twin.stride, twin.marks = self.start, self.stride, self.marks
+        twin.stretch, twin.mark = [], -1
+        return twin
+
+    @cfunc
     def sort(self) -> cython.int:
         events = self.events
         i: cython.Py_ssize_t

@@ -100,6 +100,8 @@ class Stream:
         if part is None:
             self._check(batch)
         with state:
+            if isinstance(part, NamedSums) and cast(NamedSums, part).sums.row.n:
+                cast(NamedSums, state).meet(batch.names, InvalidObservation)
             state.add_batch(batch) if part is None else state.absorb(part)
 
     @property

@@ -161,7 +161,9 @@ class Window(Scoped):
         twin = cast(Window, self.blank())
         self.copy_into(twin)
         twin.block, twin.back = self.block, list(self.back)
-        twin.runs = [new_run(cast(Run, run).events, cast(Run, run).ordered) for run in self.runs]
+        twin.runs = [cast(Run, run).twin() for run in self.runs]
+        if self.total is not None:
+            twin.total, twin.summed = self.total.copy(), self.summed
         return twin
 
     @cfunc

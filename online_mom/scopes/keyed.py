@@ -9,6 +9,7 @@ from online_mom._kernels import (
     Intervals,
     Keyed,
     State,
+    Window,
     groups_state,
     intervals_state,
     parse_time,
@@ -22,9 +23,9 @@ from online_mom.scopes.times import (
     FOREVER,
     Span,
     as_given,
+    checked_span,
     largest_jump,
     period_in_nanoseconds,
-    checked_span,
 )
 
 
@@ -112,7 +113,10 @@ class Grouped(Collection):
 
     def __getitem__(self, key: Any) -> Any:
         with self._state as state:
-            return self._handed_out(state.members[plain_key(key)].copy())
+            own = state.members[plain_key(key)]
+            if isinstance(own, Window):
+                own.snapshot()  # so that it sums its events once, and not each of its copies
+            return self._handed_out(own.copy())
 
     def __delitem__(self, key: Any) -> None:
         self.pop(key)

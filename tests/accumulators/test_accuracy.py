@@ -1,5 +1,4 @@
 import math
-import re
 from concurrent.futures import ProcessPoolExecutor
 from fractions import Fraction
 from multiprocessing import get_context
@@ -105,17 +104,9 @@ def test_any_scale_is_right_or_refused(power):
 
 
 @each_way
-@pytest.mark.parametrize(
-    "name",
-    ["Lew", "Lottery", "Mavro", "Michelso", "PiDigits", *(f"NumAcc{i}" for i in range(1, 5))],
-)
+@pytest.mark.parametrize("name", data.NIST_UNIVARIATE)
 def test_nist(feed, name):
-    header, x = data.nist(name)
-    mean, deviation = (
-        float(re.findall(r"-?\d+\.?\d*(?=\s|$)", line.partition(":")[2])[0])
-        for line in header
-        if re.search(r"ybar:|\bs:", line)
-    )
+    x, mean, deviation = data.nist_univariate(name)
     m, truth = feed(om.Moments(2), x), exact.moments(x)
     assert exact.digits(m.mean, mean) >= 14.5
     allowed = exact.digits(math.sqrt(truth["sample_var"]), deviation)  # what the doubles allow

@@ -9,9 +9,6 @@ from tests import data
 from tests.exact import digits
 from tests.regression.feeding import WAYS, by_batch, exact_fit
 
-NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
-NIST += [f"Wampler{k}" for k in range(1, 6)]
-
 
 def worst(got, expected):
     assert got.keys() == expected.keys()
@@ -19,17 +16,10 @@ def worst(got, expected):
 
 
 @pytest.mark.parametrize("feed", WAYS)
-@pytest.mark.parametrize("name", NIST)
+@pytest.mark.parametrize("name", data.NIST_REGRESSION)
 def test_nist(name, feed):
-    lines, table = data.nist(name)
-    header = "\n".join(lines)
-    certified = {
-        int(k) or "intercept": (float(value), float(error))
-        for k, value, error in re.findall(r"^ +B(\d+) +([-\d]\S+) +(\d\S+)", header, re.MULTILINE)
-    }
-    slopes = [k for k in certified if k != "intercept"]
-    columns = {k: table[:, k] if name == "Longley" else table[:, 1] ** k for k in slopes}
-    e = feed(om.LinearRegression("intercept" in certified), columns, table[:, 0]).estimate()
+    columns, y, certified, header = data.nist_regression(name)
+    e = feed(om.LinearRegression("intercept" in certified), columns, y).estimate()
     assert worst(e.params, {k: v for k, (v, _) in certified.items()}) >= (
         7 if name == "Filip" else 12
     )
