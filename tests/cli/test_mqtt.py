@@ -139,7 +139,12 @@ def test_topics_as_keys_with_retained_and_bad_messages_and_a_restart(broker, wat
     broker.start()
     broker.send([6], "site/a")
     process.until(lambda: process.err.count("subscribed") == 2 and om.load(state).n == 4)
-    process.end(signal.SIGINT)
+    assert "lost the session" not in process.err
+    broker.stop()
+    (broker.folder / "mosquitto.db").unlink()
+    broker.start()
+    process.until(lambda: process.err.count("subscribed") == 3).end(signal.SIGINT)
+    assert "lost the session" in process.err
     assert "message 2: not one JSON object" in process.err and "reconnecting" in process.err
     assert {key: (own.n, own.mean) for key, own in om.load(state).items()} == {
         "site/a": (3, 3),
