@@ -47,6 +47,7 @@ def _relabelled(codes: np.ndarray, labels: Any) -> Coded:
 
 
 def _of_array(array: np.ndarray) -> Coded:
+    array = np.require(array, requirements="A")  # aligned, as one off the network may not be
     kind = array.dtype.kind
     if kind == "i" or (kind == "u" and array.itemsize < 8):
         return codes_of_integers(array.astype(np.int64, copy=False))
