@@ -127,7 +127,7 @@ def _readings(stream: Any) -> dict[Any, Any]:
     return readings
 
 
-def _expect_alike(a: Any, b: Any) -> None:
+def expect_alike(a: Any, b: Any) -> None:
     first, second = _readings(a), _readings(b)
     for name in first | second:
         p, q = first.get(name, math.inf), second.get(name, math.inf)
@@ -138,10 +138,10 @@ def _expect_alike(a: Any, b: Any) -> None:
 def _a_batch_equals_its_events(empty: Any, events: Events) -> None:
     whole = events.by_event(empty.clone())
     _expect(whole.n > 0, "no event was used")
-    _expect_alike(events.by_batch(empty.clone()), whole)
+    expect_alike(events.by_batch(empty.clone()), whole)
     for rows in slice(0), slice(5), slice(5, 150), slice(150, None):
         events.by_batch(empty, rows)
-    _expect_alike(empty, whole)
+    expect_alike(empty, whole)
 
 
 def _shards_merge_to_the_whole(empty: Any, events: Events) -> None:
@@ -150,7 +150,7 @@ def _shards_merge_to_the_whole(empty: Any, events: Events) -> None:
         for rows in np.split(np.arange(len(events)), [1, 1, 90])
     ]
     saved = [dumps(shard) for shard in shards]
-    _expect_alike(empty + shards[-1], shards[-1])
+    expect_alike(empty + shards[-1], shards[-1])
     scopes = empty._nesting() if isinstance(empty, Enclosing) else ()
     if any(isinstance(scope, Rolling) and scope.size for scope in scopes):
         try:
@@ -164,7 +164,7 @@ def _shards_merge_to_the_whole(empty: Any, events: Events) -> None:
         merge(shards[::-1]),
         (shards[3] + shards[0]) + (shards[2] + shards[1]),
     ):
-        _expect_alike(total, whole)
+        expect_alike(total, whole)
         events.by_batch(total)
     _expect([dumps(shard) for shard in shards] == saved, "merging changed or aliased a shard")
 
@@ -180,7 +180,7 @@ def _a_restored_stream_goes_on_exactly(empty: Any, events: Events) -> None:
         _expect(
             dumps(events.by_event(twin, slice(100, None))) == dumps(expected), "the bits differ"
         )
-        _expect_alike(twin, expected)
+        expect_alike(twin, expected)
     _expect(dumps(stream.clone()) == dumps(empty), "a clone is not empty")
 
 
@@ -217,7 +217,7 @@ def _reading_changes_nothing(empty: Any, events: Events) -> None:
     read(empty)
     watched, left = events.by_event(empty.clone(), rows, read), events.by_event(empty, rows)
     _expect(dumps(watched) == dumps(left), "the state differs")
-    _expect_alike(watched, left)
+    expect_alike(watched, left)
 
 
 _CHECKS = (

@@ -20,7 +20,7 @@ from cython.cimports.libc.math import floor, rint
 from online_mom.errors import InvalidObservation
 
 if not cython.compiled:
-    from .numbers import is_missing, other_number, refusal
+    from .numbers import is_missing, number, refusal
 
 import_datetime()
 
@@ -72,8 +72,8 @@ def stamp_of(value: Any, place: str) -> Stamp:
         seconds = value
     elif type(value) is DATETIME:
         return stamp_of_datetime(value, place)
-    elif type(value) is int and EARLIEST <= value < LATEST:
-        return Stamp(cython.cast(longlong, value) * SECOND, 0.0, SECONDS)
+    elif type(value) is int:
+        seconds = number(value, place or " as a time")
     elif is_missing(value):
         return Stamp(NEVER, 0.0, UNSET)
     elif isinstance(value, datetime):  # pandas' has nanoseconds too
@@ -92,7 +92,7 @@ def stamp_of(value: Any, place: str) -> Stamp:
     elif hasattr(value, "as_py"):
         return stamp_of(value.as_py(), place)
     else:
-        seconds = other_number(value, place or " as a time")
+        seconds = number(value, place or " as a time")
     stamp = stamp_of_seconds(seconds)
     if stamp.kind == UNSET and seconds == seconds:
         raise wild_time(value, place)

@@ -9,11 +9,13 @@ from typing import Any
 import cython
 import numpy as np
 from cython import ccall, cfunc, declare, double, exceptval
+from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
 from cython.cimports.libc.math import INFINITY, NAN
 
 from online_mom.errors import InvalidObservation
 
 MAX_WEIGHT = declare(cython.const[double], 1e40)
+EXACT = declare(cython.const[cython.longlong], 2**53)
 NUMPY_FLOAT = declare(object, np.floating)
 NUMPY_INTEGER = declare(object, np.integer)
 NUMPY_SPAN = declare(object, np.timedelta64)
@@ -38,6 +40,11 @@ def refusal(value: Any, place: str, problem: str) -> Any:
 def number(value: Any, place: str) -> double:
     if type(value) is float:
         return value
+    if type(value) is int:
+        overflow: cython.int = 0
+        whole = PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
+        if not overflow and -EXACT <= whole <= EXACT:
+            return whole
     return other_number(value, place)
 
 
@@ -45,8 +52,8 @@ def number(value: Any, place: str) -> double:
 @exceptval(-1.5, check=True)
 def other_number(value: Any, place: str) -> double:
     x: double
-    if type(value) is int and -(2**53) <= value <= 2**53:
-        return value
+    if value is True or value is False:
+        return value is True
     if isinstance(value, float):
         return float(value)
     if isinstance(value, int) or (

@@ -236,7 +236,7 @@ class Multivariate(Stream):
     @cython.final
     def store_other(self, event: Event, i: cython.Py_ssize_t, value: Any) -> cython.int:
         try:
-            x = other_number(value, "")
+            x = number(value, "")
         except InvalidObservation:
             x = other_number(value, variable_place(event.names[i]))
         if x != x:
