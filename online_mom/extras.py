@@ -6,6 +6,7 @@ _MODULES = {
     "cli": ("chardet", "click", "pyarrow", "python_calamine", "rich"),
     "mqtt": ("paho",),
     "plot": ("matplotlib",),
+    "symbolic": ("sympy",),
 }
 
 

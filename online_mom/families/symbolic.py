@@ -8,6 +8,7 @@ import numpy as np
 from river.proba.base import ContinuousDistribution, DiscreteDistribution
 
 from online_mom.errors import Error
+from online_mom.extras import require
 from online_mom.families.custom import Custom, Made
 from online_mom.families.twins import Twin
 
@@ -70,10 +71,9 @@ def derive(moments: Any, params: Any = None, name: str = "Derived") -> type[Deri
     >>> g
     <Derived(): n=3, k=3.42857, t=1.16667>
     """
-    try:
-        from online_mom.families.expressions import checked
-    except ModuleNotFoundError as error:
-        raise ImportError("derive needs SymPy: pip install 'online-mom[symbolic]'") from error
+    require("symbolic", "derive")
+    from online_mom.families.expressions import checked
+
     if not (isinstance(name, str) and name.isidentifier()):
         raise Error(f"name must be fit for a class, not {name!r}")
     return _make(*checked(moments, params), name)
