@@ -82,7 +82,7 @@ class OneReading(Wrapper):
     reading = declare(object, visibility="readonly")
     attribute: cython.bint  # whether the reading is one
     place: cython.int  # of the reading among a family's parameters, or -1
-    undefined: object
+    undefined: Any
 
     def _choose(self, reading: Any, attribute: bool, place: int, undefined: float) -> None:
         self.reading, self.attribute = reading, attribute
@@ -167,7 +167,7 @@ class Tails(Wrapper):
     on = declare(object, visibility="readonly")
     grace_period = declare(cython.longlong, visibility="readonly")
     side: cython.int  # 1 for the upper tail, -1 for the lower, 0 for both
-    distribution: object  # a family's cdf(family, x), or Student's cdf(freedom, t)
+    distribution: Any  # a family's cdf(family, x), or Student's cdf(freedom, t)
     whole: cython.bint
     ordinary: cython.bint  # least squares, neither ridge nor robust
 
@@ -206,9 +206,7 @@ class Tails(Wrapper):
             del record[self.on]
         return record
 
-    def learn_one(
-        self, x: Features, y: Value = Absent(), w: Value = None, t: Any = Absent()
-    ) -> None:
+    def learn_one(self, x: Features, y: Any = Absent(), w: Value = None, t: Any = Absent()) -> None:
         """Take in one event. Its value is `x[on]` or, without `on`, `y`."""
         value = self.watched(x, y)
         model: Any = self.model
@@ -221,7 +219,7 @@ class Tails(Wrapper):
         else:
             model.update(self.features(x), value, **keywords(w, t))
 
-    def score_one(self, x: Features, y: Value = Absent()) -> float:
+    def score_one(self, x: Features, y: Any = Absent()) -> float:
         """One less the chance of a value so far out. 0 while there is no fit, or no value."""
         value = number(self.watched(x, y), "")
         if abs(value) == INFINITY:

@@ -7,6 +7,7 @@ from typing import Any, Self
 from online_mom._kernels import Batch
 from online_mom.contract import Contract
 from online_mom.errors import Error
+from online_mom.scopes.moving import Recent
 
 
 class Component(Contract):
@@ -27,6 +28,13 @@ class OfModel(Component):
         compiled = isinstance(getattr(type(model), "update", None), MethodDescriptorType)
         self._wrap(copy.copy(model), compiled)
         return getattr(self.model, "_leaf", self.model)
+
+    def _present(self) -> Any:
+        """What kind of thing is read: the model, less any windows and decays around it."""
+        model = self.model
+        while isinstance(model, Recent):
+            model = model.template
+        return model
 
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"model": self.model.clone()}

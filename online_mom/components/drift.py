@@ -13,21 +13,37 @@ from online_mom.components.base import Component
 from online_mom.contract import whole_number
 from online_mom.errors import Error
 
-# Each bet is on a change of a normal variable, up and down: (shift, factor of its scale, stake).
-# Small shifts take longest to show, so most is staked on them.
-_CHANGES = [
-    (0.25, 1, 0.22),
-    (0.6, 1, 0.08),
-    (1.5, 1, 0.03),
-    (0, 1.2, 0.07),
-    (0, 1.5, 0.07),
-    (0, 3, 0.03),
+_RANKS = np.linspace(0, 1, 257)
+
+
+def _normal(shift: float = 0, scale: float = 1) -> np.ndarray:
+    """The cdf of ranks, once a standard normal variable has been shifted or scaled."""
+    return ndtr((ndtri(_RANKS) - shift) / scale)
+
+
+def _exponential(scale: float) -> np.ndarray:
+    """As `_normal`, for a skewed variable such as a duration."""
+    return 1 - (1 - _RANKS) ** (1 / scale)
+
+
+# The stakes sum to 1. Most is on small changes, which take longest to show, and on rises.
+# Saved state holds the winnings of each bet in this order.
+_STAKED = [
+    (0.30, _exponential(1.4)),
+    (0.07, _exponential(1 / 1.4)),
+    (0.17, _normal(0.27)),
+    (0.15, _normal(-0.3)),
+    (0.03, _normal(0.7)),
+    (0.03, _normal(-0.7)),
+    (0.01, _normal(1.8)),
+    (0.01, _normal(-1.8)),
+    (0.15, _normal(scale=1.35)),
+    (0.06, _normal(scale=1 / 1.35)),
+    (0.01, _normal(scale=2.5)),
+    (0.01, _normal(scale=1 / 2.5)),
 ]
-_Z = ndtri(np.linspace(0, 1, 257))
-_BETS = np.column_stack(
-    [ndtr((_Z - way * shift) / factor**way) for shift, factor, _ in _CHANGES for way in (1, -1)]
-)
-_STAKES = np.repeat([stake for _, _, stake in _CHANGES], 2)
+_STAKES = np.array([stake for stake, _ in _STAKED])
+_BETS = np.column_stack([bet for _, bet in _STAKED])
 
 
 class MomentDrift(Ranked, Component, base.DriftDetector):
@@ -45,7 +61,7 @@ class MomentDrift(Ranked, Component, base.DriftDetector):
     True
     """
 
-    def __init__(self, false_alarm_every: int = 10_000) -> None:
+    def __init__(self, false_alarm_every: float = 10_000) -> None:
         if isinstance(false_alarm_every, float) and false_alarm_every.is_integer():
             false_alarm_every = int(false_alarm_every)
         self.false_alarm_every = whole_number("false_alarm_every", false_alarm_every, 10, 10**15)

@@ -7,7 +7,7 @@ from typing import Any
 
 from river import stats
 
-from online_mom._kernels import Fitted, Moving, OneReading, Univariate
+from online_mom._kernels import Fitted, OneReading, Univariate
 from online_mom.components.base import OfModel
 from online_mom.contract import parameters_of
 from online_mom.errors import Error
@@ -33,9 +33,7 @@ class Stat(OneReading, OfModel, stats.base.Univariate):
         if not (default is None or isinstance(default, Real)):
             raise Error(f"default must be a number, not {default!r}")
         self.default = None if default is None or math.isnan(default) else float(default)
-        present = self.model
-        while isinstance(present, Moving):
-            present = present.template
+        present = self._present()
         named = isinstance(leaf, Univariate) and not callable(reading)
         if named and not isinstance(leaf.clone()._read(reading), Real):
             raise Error(f"{reading!r} of a {type(leaf).__name__} is not a number")

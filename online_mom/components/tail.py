@@ -6,15 +6,16 @@ from typing import Any
 from river import base
 from scipy.special import cython_special
 
-from online_mom._kernels import LeastSquares, Moving, Tails
+from online_mom._kernels import Tails
 from online_mom.components.base import OfModel
 from online_mom.contract import whole_number
 from online_mom.errors import Error
 from online_mom.families.base import Family
 from online_mom.families.positive import Gamma
+from online_mom.regression.linear import LinearRegression
 
 _SIDES = {"both": 0, "upper": 1, "lower": -1}
-# By their types, since choosing among scipy's overloads takes longer than the functions do.
+# By its type, which spares scipy the choice among overloads at each call.
 _student_cdf = cython_special.stdtr["double"]
 
 
@@ -39,9 +40,7 @@ class TailScorer(Tails, OfModel, base.AnomalyDetector):
         self._adopt(model)
         if tail not in [*_SIDES]:
             raise Error(f"tail must be 'both', 'upper' or 'lower', not {tail!r}")
-        self.tail, fit = tail, self.model
-        while isinstance(fit, Moving):
-            fit = fit.template
+        self.tail, fit = tail, self._present()
         if isinstance(fit, Family):
             cdf = _gamma_cdf if type(fit) is Gamma else type(fit).cdf
         elif hasattr(fit, "_predictive"):
@@ -57,7 +56,7 @@ class TailScorer(Tails, OfModel, base.AnomalyDetector):
             _SIDES[tail],
             cdf,
             isinstance(fit, Family) and fit._whole,
-            isinstance(fit, LeastSquares) and not (fit.l2 or fit.robust),
+            isinstance(fit, LinearRegression) and not (fit.l2 or fit.robust),
         )
 
     @property

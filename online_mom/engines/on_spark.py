@@ -55,7 +55,7 @@ def estimates(frame: DataFrame, rows: Rows) -> Any:
             partial(_carry, recipe.empty), "state binary", "state binary", "append", "NoTimeout"
         )
     else:
-        count = int(frame.sparkSession.conf.get("spark.sql.shuffle.partitions"))
+        count = int(frame.sparkSession.conf.get("spark.sql.shuffle.partitions") or 1)
         shards = events.mapInArrow(
             partial(_scatter, recipe, partial(bucket, count=4 * count)), _NODES
         )
@@ -93,7 +93,8 @@ def _cells(batches: Batches, name: str) -> Iterator[Any]:
 
 
 def _leaf(recipe: Recipe, batches: Batches) -> Batches:
-    yield from _batch({TaskContext.get().partitionId(): dumps(_reduced(recipe, batches))})
+    task: Any = TaskContext.get()
+    yield from _batch({task.partitionId(): dumps(_reduced(recipe, batches))})
 
 
 def _parents(like: Any, batches: Batches) -> Batches:

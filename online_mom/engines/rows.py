@@ -31,16 +31,15 @@ class Rows:
                 "column for the interval in place of a Tumbling"
             )
         leaf, blank = empty._leaf, tabulate(empty, empty._state)
-        chosen = tuple(
-            blank.params if params is None else [params] if isinstance(params, str) else params
-        )
-        if params is None and isinstance(leaf, Line):
-            chosen = (INTERCEPT,) * leaf.intercept + (leaf.features or tuple(recipe.x))
-        elif params is None and not chosen:
+        known = tuple(blank.params)
+        if isinstance(leaf, Line):
+            known = (INTERCEPT,) * leaf.intercept + (leaf.features or tuple(recipe.x))
+        chosen = known if params is None else (params,) if isinstance(params, str) else (*params,)
+        if params is None and not known:
             raise Error(f"name the parameters of the {type(leaf).__name__} to list, with params=")
         for name in chosen:
-            if blank.params and name not in blank.params:
-                raise Error(f"there is no parameter {name!r}: there are {list(blank.params)}")
+            if known and name not in known:
+                raise Error(f"there is no parameter {name!r}: there are {list(known)}")
         errors = tuple(name for name in chosen if name in blank.std_errors or not blank.params)
         rows = cls(recipe, chosen, errors)
         names = [*rows.key_names, *rows.of_groups(empty)[1].column_names]

@@ -7,6 +7,7 @@ from river import anomaly, compose
 from scipy import stats
 
 import online_mom as om
+from online_mom.energy import ChangePoint
 
 RNG = np.random.default_rng(0)
 HANDLE = RNG.gamma(2, 90, 300)
@@ -72,6 +73,15 @@ def test_a_meter_that_reads_too_high_for_the_weather(settings):
     assert scorer.score_one({"T": None, "kwh": high}) == 0
     scorer.learn_one({"T": 70, "kwh": high})
     assert (scorer.n, model.n, list(scorer.model.params)) == (41, 40, ["intercept", "T"])
+
+
+def test_a_change_point_model():
+    model = ChangePoint(on="T", kind="2P")
+    model.update_many({"T": WEATHER[:, 0]}, ENERGY)
+    interval = sm.OLS(ENERGY, sm.add_constant(WEATHER[:, 0])).fit().get_prediction([1, 70])
+    high = interval.conf_int(obs=True, alpha=0.1)[0, 1]
+    scorer = om.loads(om.dumps(om.TailScorer(model, on="kwh")))
+    assert scorer.score_one({"T": 70, "kwh": high}) == pytest.approx(0.9, abs=0.01)
 
 
 def test_an_exact_fit_flags_only_what_is_off_the_line():

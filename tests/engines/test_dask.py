@@ -71,6 +71,13 @@ def test_keys_keep_their_types(keys):
     assert table.k.tolist()[:2] == keys.tolist()[:2] and pd.isna(table.k.iloc[2])
 
 
+def test_named_parameters_of_any_model(calls):
+    template = om.GMM(lambda handle, centre: [handle - centre], params=["centre"])
+    table = om.estimates(calls, template, x="handle", by="queue", params=["centre"]).compute()
+    expected = CALLS.groupby("queue", dropna=False).handle.mean()
+    assert sorted(table.centre) == pytest.approx(sorted(expected), rel=1e-12)
+
+
 def test_no_events(calls):
     none = calls[calls.row < 0]
     assert om.aggregate(none, om.Gamma(), x="handle", by="queue").keys() == []
