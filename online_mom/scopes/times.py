@@ -57,7 +57,7 @@ def time_column(times: Any) -> tuple[np.ndarray, np.ndarray | None, int]:
     if aware and hasattr(dtype, "base"):  # pandas would make an object of each
         times = np.asarray(times, dtype.base)  # type: ignore[union-attr]
     if hasattr(times, "__array__"):
-        array = np.require(times, requirements="AE")  # an aligned, plain array
+        array = np.require(times, requirements=["A", "E"])  # an aligned, plain array
         if array.ndim != 1:
             raise InvalidObservation(f"expected a column of times, not {times!r:.60}")
         if array.dtype.kind == "M":
