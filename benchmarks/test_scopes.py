@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -42,7 +43,10 @@ def test_rolling_by_time(race):
 
 
 def test_decayed(race):
-    ours, peer = (loop("d.update(x)", d=d) for d in (om.Decayed(om.Moments(2), half_life=500), stats.EWVar(0.001)))
+    ours, peer = (
+        loop("d.update(x)", d=d)
+        for d in (om.Decayed(om.Moments(2), half_life=500), stats.EWVar(0.001))
+    )
     race("`Decayed.update`", ours, {"river `EWVar`": peer}, target=1.5, per=EVENTS)
 
 
@@ -50,12 +54,24 @@ def test_traces(race):
     x = RNG.gamma(2.0, 90.0, 2_000_000)
     p, s = pd.Series(x), pl.Series(x)
     cases = {
-        "rolling var": (om.Rolling(om.Moments(2), size=1000), p.rolling(1000).var, lambda: s.rolling_var(1000)),
-        "rolling kurtosis": (om.Rolling(om.Moments(4), size=1000), p.rolling(1000).kurt, lambda: s.rolling_kurtosis(1000)),
-        "decayed var": (om.Decayed(om.Moments(2), half_life=500), p.ewm(halflife=500).var, lambda: s.ewm_var(half_life=500)),
+        "rolling var": (
+            om.Rolling(om.Moments(2), size=1000),
+            p.rolling(1000).var,
+            lambda: s.rolling_var(1000),
+        ),
+        "rolling kurtosis": (
+            om.Rolling(om.Moments(4), size=1000),
+            p.rolling(1000).kurt,
+            lambda: s.rolling_kurtosis(1000),
+        ),
+        "decayed var": (
+            om.Decayed(om.Moments(2), half_life=500),
+            p.ewm(halflife=500).var,
+            lambda: s.ewm_var(half_life=500),
+        ),
     }
     for work, (scope, pandas, polars) in cases.items():
-        ours = lambda scope=scope, name=work.split()[1]: scope.clone().trace(x, name)  # noqa: E731
+        ours = partial(lambda scope, name: scope.clone().trace(x, name), scope, work.split()[1])
         race(f"`trace` of {work}, 2e6", ours, {"pandas": pandas, "polars": polars})
 
 
@@ -79,7 +95,9 @@ def test_grouped_batch(race, groups, kind):
     query = "select k, avg(x), var_pop(x), skewness(x), kurtosis_pop(x) from events group by k"
     peers = {
         "DuckDB": lambda: database.execute(query).fetchnumpy(),
-        "polars": lambda: frame.group_by("k").agg(a=x.mean(), b=x.var(), c=x.skew(), d=x.kurtosis()),
+        "polars": lambda: frame.group_by("k").agg(
+            a=x.mean(), b=x.var(), c=x.skew(), d=x.kurtosis()
+        ),
     }
     ours = lambda: om.Grouped(om.Moments(4)).update_many(frame["k"], frame["x"])  # noqa: E731
     race(f"`Grouped.update_many`, 1e7, {groups:,} {kind} keys", ours, peers)

@@ -52,7 +52,6 @@ class Events:
         leaf = template._leaf if isinstance(template, Enclosing) else template
         if x is None:
             x, y = _simulated(leaf, rng)
-        first: Any
         if isinstance(leaf, Univariate) or getattr(leaf, "_x_is_a_number", False):
             x = first = np.array(x, float)
         else:
@@ -101,8 +100,8 @@ def _simulated(leaf: Any, rng: np.random.Generator) -> tuple[Any, Any]:
         else:
             x = max(low, 0) + rng.gamma(2, 3, SIZE)
         return np.round(x) if whole else x, None
-    x = {name: rng.gamma(2, 3, SIZE) for name in getattr(leaf._state, "names", ()) or "ab"}
-    return x, sum(x.values()) + rng.normal(size=SIZE)
+    columns = {name: rng.gamma(2, 3, SIZE) for name in getattr(leaf._state, "names", ()) or "ab"}
+    return columns, sum(columns.values()) + rng.normal(size=SIZE)
 
 
 def _expect(condition: Any, problem: str) -> None:

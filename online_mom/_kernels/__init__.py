@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from .scopes import *  # noqa: F403
     from .solve import *  # noqa: F403
     from .states import *  # noqa: F403
+    from .statistics import *  # noqa: F403
     from .streams import *  # noqa: F403
     from .sums import *  # noqa: F403
     from .traces import *  # noqa: F403

@@ -141,3 +141,27 @@ class ExponentialCdf(Fitted):
             if mean > 1e-300 and value >= 0:
                 return -expm1(-value / mean)
         return self._at("cdf", x)
+
+
+@cclass
+class GammaCdf(Fitted):
+    """Needs scipy's `gammainc` for floats as `_incomplete_gamma`."""
+
+    def cdf(self, x: Any) -> Any:
+        """The probability of a value up to and including `x`."""
+        if not (isinstance(x, (float, int)) and x > 0):
+            return self._at("cdf", x)
+        shape, scale = self._fitted()
+        return self._incomplete_gamma(shape, x / scale)
+
+
+@cclass
+class LogNormalCdf(Fitted):
+    def cdf(self, x: Any) -> Any:
+        """The probability of a value up to and including `x`."""
+        if not (isinstance(x, (float, int)) and x > 0):
+            return self._at("cdf", x)
+        mu: double
+        sigma: double
+        mu, sigma = self._fitted()
+        return erfc((mu - log(x)) / (sigma * sqrt(2))) / 2

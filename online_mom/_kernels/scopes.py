@@ -164,8 +164,7 @@ class Scope(Stream):
     @cfunc
     @final
     @cython.exceptval(-1)
-    def feed(self, key: Any, outer: tuple | None, x: Any, y: Any, w: Any, t: Any
-    ) -> cython.int:
+    def feed(self, key: Any, outer: tuple | None, x: Any, y: Any, w: Any, t: Any) -> cython.int:
         state, event = self.scoped(), new_event()
         self._leaf.encode(event, x, y)
         event.w = weight_of(w) if given(w) else 1.0

@@ -13,7 +13,7 @@ from cython.cimports.libc.math import INFINITY, NAN
 from cython.cimports.libc.string import memcpy
 from cython.cimports.online_mom._kernels.descriptors import PyDescr_NewMethod, PyMethodDescrObject
 
-from online_mom.errors import IncompatibleState, InvalidObservation
+from online_mom.errors import InvalidObservation
 
 if not cython.compiled:
     from .columns import Support, outside
@@ -169,24 +169,6 @@ class Univariate(Stream):
         else:
             result = sums.reverted(address(value), weight)
             memcpy(sums.row, result.row, sums.layout.shape.bytes)
-
-
-@cclass
-class MeanAndVariance(Univariate):
-    """The two readings of `Moments` that are wanted after every event."""
-
-    @property
-    def mean(self) -> float:
-        """The weighted mean."""
-        return self.own().mean(0)
-
-    @property
-    def var(self) -> float:
-        """The variance, divided by n."""
-        sums = self.own()
-        if sums.layout.order < 2:
-            raise IncompatibleState("moment 2 is not kept at order 1")
-        return sums.variance(0)
 
 
 @cclass

@@ -22,7 +22,7 @@ if not cython.compiled:
     from .events import Batch, Event, allocate
     from .layout import Layout
     from .products import Bench
-    from .readings import MEAN, SUMMARY, bessel_of, holds, n_eff_of, summarise, variance_of
+    from .readings import MEAN, SUMMARY, holds, n_eff_of, summarise, variance_of
     from .revert import DIGITS_LOST, NEVER_ADDED, revert_values
     from .rows import (
         FADED,
@@ -234,10 +234,6 @@ class Sums(State):
         if self.layout.shape.width:
             self.vouch(0, 0)
         return n_eff_of(self.row, address(self.layout.shape), self.layout.counts)
-
-    @property
-    def bessel(self) -> float:
-        return bessel_of(self.row, address(self.layout.shape), self.layout.counts)
 
     @property
     def sample_size(self) -> float:

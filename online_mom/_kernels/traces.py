@@ -212,6 +212,7 @@ def roll(
     stride = size - begin
     table: double[:, ::1] = np.empty((order + 1, stride))
     tails: double[::1] = np.empty(5 * (longest + 1))
+    values, firsts, scratch = address(x[0]), address(first[0]), address(tails[0])
     doubted = []
     start = begin
     with nogil:
@@ -225,30 +226,10 @@ def roll(
             pivot: double = x[i] if x[i] == x[i] else 0.0
             out: pointer[double] = address(table[0, start - begin])
             for _ in range(2):
-                if order == 2:
-                    roll_block(
-                        address(x[0]),
-                        address(first[0]),
-                        start,
-                        stop,
-                        pivot,
-                        2,
-                        address(tails[0]),
-                        out,
-                        stride,
-                    )
+                if order == 2:  # a constant order lets the compiler unroll
+                    roll_block(values, firsts, start, stop, pivot, 2, scratch, out, stride)
                 else:
-                    roll_block(
-                        address(x[0]),
-                        address(first[0]),
-                        start,
-                        stop,
-                        pivot,
-                        4,
-                        address(tails[0]),
-                        out,
-                        stride,
-                    )
+                    roll_block(values, firsts, start, stop, pivot, 4, scratch, out, stride)
                 if finish(out, stride, stop - start, order, pivot):
                     break
                 pivot = out[stride + (stop - start) // 2]

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_mom._kernels import MAX_ORDER, MeanAndVariance, Sums, largest_value, refusal
+from online_mom._kernels import MAX_ORDER, Statistics, Sums, largest_value, refusal
 from online_mom.accumulators.bases import OfNumbers, power_sums
 from online_mom.accumulators.summaries import Summary
 from online_mom.contract import Contract
@@ -18,7 +18,7 @@ _STATISTICS = ("mean", "var", "skew", "kurtosis")
 _ORDERS = {"mean": 1, "var": 2, "std": 2, "sample_var": 2, "skew": 3, "kurtosis": 4}
 
 
-class Moments(MeanAndVariance, OfNumbers):
+class Moments(Statistics, OfNumbers):
     """The moments of one variable up to `order` (1 to 16), one event or one batch at a time.
 
     Weights are relative unless `weights="counts"`, where `w=3` stands for three events.
@@ -139,26 +139,6 @@ class Moments(MeanAndVariance, OfNumbers):
     def n_eff(self) -> float:
         """The effective number of events: (Σw)²/Σw², or Σw for counts."""
         return self._state.n_eff
-
-    @property
-    def std(self) -> float:
-        """The square root of `var`."""
-        return math.sqrt(self.var)
-
-    @property
-    def sample_var(self) -> float:
-        """`var` times n_eff / (n_eff - 1)."""
-        return self.var * self._state.bessel
-
-    @property
-    def skew(self) -> float:
-        """The third central moment over `std` cubed."""
-        return self._summary(3).skew
-
-    @property
-    def kurtosis(self) -> float:
-        """The fourth central moment over `var` squared, less 3."""
-        return self._summary(4).kurtosis
 
     @property
     def min(self) -> float:

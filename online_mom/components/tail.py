@@ -11,7 +11,6 @@ from online_mom.components.base import OfModel
 from online_mom.contract import whole_number
 from online_mom.errors import Error
 from online_mom.families.base import Family
-from online_mom.families.positive import Gamma
 from online_mom.regression.linear import LinearRegression
 
 _SIDES = {"both": 0, "upper": 1, "lower": -1}
@@ -42,7 +41,7 @@ class TailScorer(Tails, OfModel, base.AnomalyDetector):
             raise Error(f"tail must be 'both', 'upper' or 'lower', not {tail!r}")
         self.tail, fit = tail, self._present()
         if isinstance(fit, Family):
-            cdf = _gamma_cdf if type(fit) is Gamma else type(fit).cdf
+            cdf = type(fit).cdf
         elif hasattr(fit, "_predictive"):
             cdf = _student_cdf
         else:
@@ -62,9 +61,3 @@ class TailScorer(Tails, OfModel, base.AnomalyDetector):
     @property
     def _supervised(self) -> bool:
         return self.on is None
-
-
-def _gamma_cdf(fit: Gamma, x: float) -> float:
-    """Without the cost of scipy's distribution classes, for the commonest family of durations."""
-    shape, scale = fit._fitted()
-    return cython_special.gammainc(shape, x / scale) if x > 0 else 0.0

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from river.proba.base import ContinuousDistribution
 from scipy import stats
+from scipy.special import cython_special
 
-from online_mom._kernels import ExponentialCdf, log1p_of, log_of
+from online_mom._kernels import ExponentialCdf, GammaCdf, LogNormalCdf, log1p_of, log_of
 from online_mom.families.base import POSITIVE, REAL, Family
 from online_mom.families.twins import Twin
 
@@ -56,7 +57,7 @@ class ShapeScale(Positive):
         self._start(weights, seed, shape=shape, scale=scale)
 
 
-class Gamma(ShapeScale):
+class Gamma(GammaCdf, ShapeScale):
     """The gamma distribution, with mean `shape * scale`.
 
     >>> g = om.Gamma()
@@ -66,6 +67,8 @@ class Gamma(ShapeScale):
     >>> om.Gamma.of(g.moments, shape=2).params
     {'shape': 2.0, 'scale': 2.0}
     """
+
+    _incomplete_gamma = staticmethod(cython_special.gammainc)
 
     def _moments(self, shape: Any, scale: Any) -> Any:
         return shape * scale, shape * scale * scale
@@ -86,7 +89,7 @@ class Gamma(ShapeScale):
         return max(shape - 1, 0.0) * scale
 
 
-class LogNormal(Positive):
+class LogNormal(LogNormalCdf, Positive):
     """log x is normal with `mu` and `sigma`. The fit matches the mean and variance of x itself.
 
     >>> g = om.LogNormal()

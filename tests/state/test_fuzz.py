@@ -17,7 +17,28 @@ from tests.state.test_saving import sealed
 
 EXAMPLES = examples()
 ROUNDS = int(os.getenv("ONLINE_MOM_FUZZ", "60"))
-ODD = [None, True, -1, 0, 3, 17, 2**31, 2**63 - 1, -(2**63), 2**70, 0.5, 1e308, float("nan"), "", "a", b"", b"\xff" * 32, (), ((),), {}]
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    3,
+    17,
+    2**31,
+    2**63 - 1,
+    -(2**63),
+    2**70,
+    0.5,
+    1e308,
+    float("nan"),
+    "",
+    "a",
+    b"",
+    b"\xff" * 32,
+    (),
+    ((),),
+    {},
+]
 
 
 def scrambled(data, rng):
@@ -45,7 +66,9 @@ def test_mutations(name):
     like = template if "custom" in str(template._description()) else None
     rng, refused = random.Random(name), 0
     for turn in range(ROUNDS):
-        data = encode(mutated(decode(saved), rng)) if turn % 4 else sealed(scrambled(saved[5:-4], rng))
+        data = (
+            encode(mutated(decode(saved), rng)) if turn % 4 else sealed(scrambled(saved[5:-4], rng))
+        )
         try:
             loaded = om.loads(data, like)
         except (om.InvalidState, om.IncompatibleState):

@@ -5,8 +5,7 @@ import subprocess
 import sys
 import time
 import zlib
-from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import msgpack
@@ -44,10 +43,21 @@ def test_another_program_can_read_it():
 
 
 scalars = st.one_of(
-    st.none(), st.booleans(), st.integers(), st.integers(2**64, 2**90), st.floats(allow_nan=False), st.binary(),
-    st.text(st.characters()), st.dates(), st.times(), st.timedeltas(), st.decimals(allow_nan=False),
-    st.datetimes(datetime(1900, 1, 1), datetime(2100, 1, 1), timezones=st.sampled_from([None, UTC, PARIS])),
-)  # fmt: skip
+    st.none(),
+    st.booleans(),
+    st.integers(),
+    st.integers(2**64, 2**90),
+    st.floats(allow_nan=False),
+    st.binary(),
+    st.text(st.characters()),
+    st.dates(),
+    st.times(),
+    st.timedeltas(),
+    st.decimals(allow_nan=False),
+    st.datetimes(
+        datetime(1900, 1, 1), datetime(2100, 1, 1), timezones=st.sampled_from([None, UTC, PARIS])
+    ),
+)
 
 
 @given(st.lists(scalars | st.tuples(scalars, st.tuples(scalars)), max_size=6))
@@ -159,7 +169,9 @@ def test_killed_while_saving(tmp_path, delay):
             q.update_many(np.arange(20_000), np.ones(20_000))
             om.save(q, sys.argv[1])
             print(flush=True)"""
-    with subprocess.Popen([sys.executable, "-c", code, tmp_path / "s"], stdout=subprocess.PIPE) as saver:
+    with subprocess.Popen(
+        [sys.executable, "-c", code, tmp_path / "s"], stdout=subprocess.PIPE
+    ) as saver:
         saver.stdout.readline()
         time.sleep(delay)
         saver.kill()
