@@ -8,6 +8,7 @@ import click
 from rich.cells import cell_len
 
 from online_mom.fits import Fit, core, key_text
+from online_mom.inference.estimate import telling_digits
 
 from .job import Job
 from .records import key_columns
@@ -82,6 +83,5 @@ def _rounded(value: float, error: float) -> str:
     if not math.isfinite(value) or not value:
         return "" if math.isnan(value) else f"{value:g}"
     size = math.floor(math.log10(abs(value)))
-    digits = size - math.floor(math.log10(error)) + 2 if 0 < error < math.inf else 6
-    digits = min(max(digits, 4, size + 1 if size < 15 else 0), 15)
+    digits = max(telling_digits(value, error), 4, size + 1 if size < 15 else 0)
     return f"{value:#.{digits}g}".removesuffix(".")

@@ -4,14 +4,12 @@ import math
 from functools import partial
 from typing import Any
 
-from online_mom.errors import Error
 from online_mom.families.twins import Twinned
-from online_mom.inference.estimate import Estimate, Interval
+from online_mom.inference.estimate import Estimate, Interval, check_share
 
 
 def estimate_quantile(family: Twinned, fit: Estimate, q: float, within: Interval) -> Estimate:
-    if not 0 < q < 1:
-        raise Error(f"q must lie between 0 and 1, not {q!r}")
+    check_share("q", q)
     name = f"ppf({q:g})"
     if not family._whole:
         return fit.derived(partial(_quantile, family, q), name, within)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
 from scipy import special
 
 from online_mom.contract import html_table, shown
-from online_mom.errors import Error
+from online_mom.errors import Error, PrecisionLost
 
 Interval = tuple[float, float]
 Limits = Callable[[float], dict[Any, Interval]]
@@ -84,6 +85,9 @@ class Estimate:
         except KeyError:
             raise AttributeError(f"this estimate has no {name!r}") from None
 
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._statistics]
+
     @property
     def params(self) -> dict[Any, float]:
         """The fitted values, by name."""
@@ -143,11 +147,17 @@ class Estimate:
             )
             ends = [quantity(self._params | {key: end}) for end in (below, above)]
             gradient[i] = (ends[1] - ends[0]) / (above - below) if ends[0] != ends[1] else 0.0
-        moved = np.flatnonzero(gradient)  # an unknown error matters only if it is used
+        used = np.ix_(gradient != 0, gradient != 0)  # an unknown error matters only if it is used
+        terms = np.outer(gradient, gradient)[used] * self.cov[used]
+        if terms.sum() < 1e-14 * abs(terms).sum():
+            raise PrecisionLost(
+                f"the parameters' errors cancel in {name!r}, and leave no digits of its own: "
+                "subtract an origin from data that lie far from 0"
+            )
         return Estimate(
             self.model,
             {name: quantity(self.params)},
-            gradient[moved] @ self.cov[np.ix_(moved, moved)] @ gradient[moved],
+            terms.sum(),
             self.n,
             dof=self.dof,
             ranges={name: within},
@@ -157,9 +167,12 @@ class Estimate:
 
     def _rows(self, level: float) -> list[list[str]]:
         errors, limits = self.std_errors, self.conf_int(level)
-        rows = [[k, value, errors[k], *limits[k]] for k, value in self._params.items()]
-        header = ["", "estimate", "std error", f"{level * 100:g}% low", "high"]
-        return [header, *([shown(cell) for cell in row] for row in rows)]
+        rows = [["", "estimate", "std error", f"{level * 100:g}% low", "high"]]
+        for name, value in self._params.items():
+            digits = max(telling_digits(value, errors[name]), 6)
+            middle, low, high = (f"{each:.{digits}g}" for each in (value, *limits[name]))
+            rows.append([shown(name), middle, shown(errors[name]), low, high])
+        return rows
 
     def _footer(self) -> list[str]:
         figures = [f"{name}: {shown(value)}" for name, value in self._statistics.items()]
@@ -200,10 +213,21 @@ def _image(
     return {name: (float(ends[0]), float(ends[1]))}
 
 
+def telling_digits(value: float, error: float) -> int:
+    """How many digits of a value, up to 15, reach the second digit of its error: 6 with none."""
+    if not (0 < error < math.inf and 0 < abs(value) < math.inf):
+        return 6
+    return min(math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2, 15)
+
+
+def check_share(name: str, value: Any) -> None:
+    if not (isinstance(value, (float, Real)) and 0 < float(value) < 1):
+        raise Error(f"{name} must lie between 0 and 1, not {value!r}")
+
+
 def t_quantile(level: float, dof: float) -> float:
     """How many standard errors a two-sided interval reaches."""
-    if not 0 < level < 1:
-        raise Error(f"level must lie between 0 and 1, not {level!r}")
+    check_share("level", level)
     return float(special.stdtrit(dof, (1 + level) / 2))
 
 

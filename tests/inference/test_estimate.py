@@ -71,3 +71,24 @@ def test_text_stays_text():
     fit = om.Estimate("M", {"<b>\x1b[2J": 1.0}, 1, 3, notes=["<i>"])
     assert "\x1b" not in fit.summary() and "Note: <i>" in fit.summary()
     assert "<b>" not in fit._repr_html_() and "&lt;i&gt;" in fit._repr_html_()
+
+
+def test_a_summary_shows_the_digits_that_tell_an_interval_from_its_estimate():
+    row = om.Estimate("Far", {"m": 1e9 + 0.25}, [[0.01]], 100).summary().splitlines()[-1]
+    assert row.split() == ["m", "1000000000.25", "0.1", "1000000000.05", "1000000000.45"]
+
+
+def test_a_derived_error_that_cancels_away_is_refused():
+    r = om.LinearRegression()
+    r.learn_many({"t": 1.7e9 + np.arange(5)}, [1, 3, 2, 5, 4])
+    with pytest.raises(om.PrecisionLost, match="'now'"):
+        r.estimate().derived(lambda p: p["intercept"] + p["t"] * (1.7e9 + 2), "now")
+
+
+def test_a_level_that_is_text_is_refused():
+    with pytest.raises(om.Error, match="level must lie"):
+        line().conf_int("95%")
+
+
+def test_figures_are_listed_for_completion():
+    assert {"r2", "params"} <= set(dir(line(statistics={"r2": 0.5})))
