@@ -108,9 +108,8 @@ class Family(Fitted, OfNumbers, Twinned):
     @property
     def _demand(self) -> str:
         low, high = self._support
-        limits = [f"from {low:.15g}"] * (low > -math.inf) + [f"up to {high:.15g}"] * (
-            high < math.inf
-        )
+        ends = {"from": low, "up to": high}
+        limits = [f"{word} {end:.15g}" for word, end in ends.items() if math.isfinite(end)]
         kind = "whole numbers" if self._whole else "values"
         return " ".join([type(self).__name__, "takes", kind, *limits])
 
@@ -213,7 +212,8 @@ class Family(Fitted, OfNumbers, Twinned):
         needed = len(self._parameters) - len(self._fixed)
         yield s.n == 0, NotEnoughData, "there are no events"
         yield ~(s.weight > 0), NotEnoughData, "the events have no weight"
-        yield s.n < needed, NotEnoughData, f"{needed} parameters need at least {needed} events"
+        few = np.fmax(s.n, s.n_eff) < needed  # a counted weight stands for that many events
+        yield few, NotEnoughData, f"{needed} parameters need at least {needed} events"
         lost = np.isnan(sum(self._matched(s)))
         yield lost, PrecisionLost, "the sums have lost the digits of the moments"
         yield self._outside(s), InfeasibleMoments, f"the data leave the support: {self._demand}"

@@ -162,7 +162,7 @@ class BestFit(OfRecords):
     def _contest(self) -> tuple[list[tuple[Family, float]], list[str]]:
         with self._state as live:
             state, x = live.copy(), self.moments
-        if x.n < 2 or not x.weight:
+        if not x.weight or max(x.n, x.n_eff) < 2:
             raise NotEnoughData("comparing families needs at least 2 events")
         flags = {kind: Moments._on(state.single(kind)) for kind in OBSTACLES}
         found = {kind: flag.power_sum(1) for kind, flag in flags.items() if flag.mean > 0}

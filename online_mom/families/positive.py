@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.special import cython_special
 
 from online_mom._kernels import ExponentialCdf, GammaCdf, LogNormalCdf, log1p_of, log_of
+from online_mom.families import narrow
 from online_mom.families.base import POSITIVE, REAL, Family
 from online_mom.families.twins import Twin
 
@@ -83,7 +84,8 @@ class Gamma(GammaCdf, ShapeScale):
         return mean / scale
 
     def _twin(self, shape: Any, scale: Any) -> Twin:
-        return Twin(stats.gamma, (shape,), 0.0, scale)
+        family = narrow.gamma if narrow.is_narrow(1 / shape) else stats.gamma
+        return Twin(family, (shape,), 0.0, scale)
 
     def _mode(self, shape: Any, scale: Any) -> float:
         return max(shape - 1, 0.0) * scale
@@ -163,7 +165,8 @@ class InverseGaussian(Positive):
         return mean
 
     def _twin(self, mu: Any, lam: Any) -> Twin:
-        return Twin(stats.invgauss, (mu / lam,), 0.0, lam)
+        family = narrow.invgauss if narrow.is_narrow(mu / lam) else stats.invgauss
+        return Twin(family, (mu / lam,), 0.0, lam)
 
     def _mode(self, mu: Any, lam: Any) -> float:
         lean = 1.5 * mu / lam

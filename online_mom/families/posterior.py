@@ -10,6 +10,7 @@ from scipy import stats
 from online_mom.accumulators.moments import Moments
 from online_mom.errors import Error, IncompatibleState, NotEnoughData
 from online_mom.families.base import REAL, checked_bounds
+from online_mom.families.narrow import truncnorm
 
 
 def location_posterior(m: Moments, noise_std: float, bounds: tuple[float, float] = REAL) -> Any:
@@ -30,7 +31,7 @@ def location_posterior(m: Moments, noise_std: float, bounds: tuple[float, float]
     readings = copy.copy(m)  # the mean and the count of one instant
     if readings.weight:
         mean, error = readings.mean, noise_std / math.sqrt(readings.n_eff)
-        return stats.truncnorm((low - mean) / error, (high - mean) / error, mean, error)
+        return truncnorm((low - mean) / error, (high - mean) / error, mean, error)
     if high - low == math.inf:
         raise NotEnoughData("there are no readings, and the prior has no bounds")
     return stats.uniform(low, high - low)

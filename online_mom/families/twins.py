@@ -5,7 +5,16 @@ import random
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 from river.proba.base import Distribution
+
+from online_mom._kernels import other_number
+from online_mom.accumulators.inputs import as_column
+from online_mom.errors import Error
+
+# scipy's densities take infinity from infinity there.
+_AT_INFINITY = {"pdf": 0.0, "pmf": 0.0, "logpdf": -math.inf, "logpmf": -math.inf}
+_FAR_LEFT = -700  # in scales: beyond it a Gumbel's exponential overflows, with a warning
 
 
 class Twin(NamedTuple):
@@ -60,12 +69,17 @@ class Twinned(Distribution):
         if self._takes_floats and isinstance(x, (float, int)):
             z = (x - loc) / scale
             low, high = family._get_support(*shapes)
-            if low < z < high and not (self._whole and z % 1):
+            if low < z < high and z > _FAR_LEFT and not (self._whole and z % 1):
                 value = float(getattr(family, f"_{method}")(z, *shapes))
                 if method == "logpdf":
                     return value - math.log(scale)
                 return float(value / scale) if method == "pdf" else value
-        return self._in_scipy(method, x, twin)
+        points = _numbers(x)
+        with np.errstate(all="ignore"):
+            values = self._in_scipy(method, points, twin)
+        if method in _AT_INFINITY:
+            values = np.where(np.isinf(points), _AT_INFINITY[method], values)
+        return values if points.ndim else float(values)
 
     def __call__(self, x: Any) -> Any:
         """The density at `x` or, for a family of counts, its probability."""
@@ -88,7 +102,10 @@ class Twinned(Distribution):
         family, shapes, loc, scale = twin = self._twin(*self._fitted())
         if self._takes_floats and isinstance(q, float) and 0 < q < 1:
             return float(loc + scale * family._ppf(q, *shapes))
-        return self._in_scipy("ppf", q, twin)
+        shares = _numbers(q)
+        if (outside := shares[(shares < 0) | (shares > 1)]).size:
+            raise Error(f"q must be a share from 0 to 1, such as 0.95, not {outside[0]:g}")
+        return self._in_scipy("ppf", shares, twin)
 
     def sample(self) -> float:
         """One random value."""
@@ -105,3 +122,11 @@ class Twinned(Distribution):
         """The fit as a frozen scipy distribution."""
         twin = self._twin(*self._fitted())
         return twin.family(*self._scipy_arguments(twin))
+
+
+def _numbers(x: Any) -> np.ndarray:
+    """A number or an array of any shape, read as events are: NaN if missing, and never text."""
+    if isinstance(x, str | bytes) or not np.iterable(x):
+        return np.array(other_number(x, ""))
+    array = np.asanyarray(x)
+    return as_column(array.ravel()).astype(float, copy=False).reshape(array.shape)

@@ -72,14 +72,15 @@ def test_twin_has_the_moments_of_the_sample(case):
 def test_density_cdf_and_quantiles_are_scipys(case):
     family, truth = exact(case), case.truth
     density = truth.pmf if is_counts(case) else truth.pdf
-    points = [*truth.ppf([0.01, 0.3, 0.8, 0.999]).tolist(), -1.5, 0, 1, 2.5, math.inf, math.nan]
+    points = [*truth.ppf([0.01, 0.3, 0.8, 0.999]).tolist(), -1.5, 0, 1, 2.5, math.nan]
     with np.errstate(all="ignore"):
         pairs = [(family, density), (family.cdf, truth.cdf), (family.sf, truth.sf)]
         for ours, theirs in [*pairs, (lambda x: np.exp(family.log_pdf(x)), density)]:
             expected = pytest.approx(theirs(points), rel=1e-8, abs=1e-300, nan_ok=True)
             assert [ours(x) for x in points] == expected
             assert ours(np.array(points)) == expected
-    levels = [0.001, 0.41, 0.95, 2.0]
+    assert (family(math.inf), family.cdf(math.inf), family.sf(math.inf)) == (0, 1, 0)
+    levels = [0.001, 0.41, 0.95, math.nan]
     expected = pytest.approx(truth.ppf(levels), rel=1e-8, nan_ok=True)
     assert [family.ppf(q) for q in levels] == expected
     grid = truth.ppf(np.linspace(0.001, 0.999, 500))

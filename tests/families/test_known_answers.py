@@ -187,7 +187,8 @@ def test_location_posterior():
     assert posterior.pdf(55.5) == pytest.approx(math.exp(-(1.5**2) / 2) / total)
     assert posterior.pdf([49.9, 60.1]).tolist() == [0, 0]
     assert posterior.mean() == pytest.approx(56.995562, abs=1e-6)
-    assert om.location_posterior(fed(om.Moments(), [1, 2, 3, 6]), 3).stats() == (3, 2.25)
+    unbounded = om.location_posterior(fed(om.Moments(), [1, 2, 3, 6]), 3)
+    assert unbounded.stats("mvsk") == pytest.approx((3, 2.25, 0, 0), abs=1e-13)
     assert om.location_posterior(om.Moments(), 1, (50, 60)).pdf(51) == 0.1
 
 
@@ -207,3 +208,27 @@ def test_counts_at_the_edge_are_certain(family, value):
     assert family.sample() == family.ppf(0.01) == family.ppf(0.99) == family.mode == value
     assert [family(value + step) for step in (-1, 0, 1)] == [0, 1, 0]
     assert [family.cdf(value + step) for step in (-1, 0, 1)] == [0, 1, 1]
+
+
+@pytest.mark.parametrize("family", [om.Normal, om.Exponential, om.Gamma, om.Weibull, om.Poisson])
+def test_points_are_read_as_events_are(family):
+    g = fed(family(), [1, 2, 9])
+    assert math.isnan(g.cdf(None)) and g.cdf(Fraction(2)) == pytest.approx(g.cdf(2.0))
+    assert np.isnan(g.cdf(np.ma.masked_array([[1, 2]], [[0, 1]]))).tolist() == [[False, True]]
+    assert g(math.inf) == 0 and g.log_pdf([math.inf]) == [-math.inf]
+    with pytest.raises(om.InvalidObservation, match="'3' is text"):
+        g.cdf("3")
+    for percent in 95, [0.5, 95]:
+        with pytest.raises(om.Error, match=r"share from 0 to 1.*not 95"):
+            g.ppf(percent)
+
+
+def test_the_far_left_of_a_gumbel_gives_no_warning():
+    assert fed(om.Gumbel(), [1e4, 1e4 + 1]).cdf(0) == 0
+
+
+def test_a_counted_weight_is_that_many_events_towards_a_fit():
+    with pytest.raises(om.InfeasibleMoments, match="all equal"):
+        fed(om.Gamma(weights="counts"), [3], [5]).estimate()
+    ((best, aic),) = fed(om.BestFit(weights="counts"), [2], [3]).ranking()
+    assert (best.rate, aic) == pytest.approx((0.5, 2 + 6 * (1 + math.log(2))))
