@@ -26,7 +26,8 @@ from online_mom.contract import Contract, counts_from
 from online_mom.energy.bins import COARSEST, COLDEST, FINEST, HOTTEST, Bins
 from online_mom.energy.curves import PARAMETERS, Curve, best_curve
 from online_mom.errors import Error, InfeasibleMoments, InvalidObservation, NotEnoughData
-from online_mom.inference.estimate import Estimate, t_quantile
+from online_mom.inference.estimate import Estimate
+from online_mom.regression.predictions import Predictive, aligned_with
 
 IMPLAUSIBLE = (
     f"is not an outdoor temperature in °C or °F, which run from {COLDEST} to {HOTTEST}: "
@@ -34,7 +35,7 @@ IMPLAUSIBLE = (
 )
 
 
-class ChangePoint(Examples, Contract, base.Regressor):
+class ChangePoint(Examples, Contract, Predictive, base.Regressor):
     """Energy that falls with temperature while heating, and rises with it while cooling.
 
     `on` names the temperature among the features, and can be left out if it is the only one.
@@ -220,26 +221,8 @@ class ChangePoint(Examples, Contract, base.Regressor):
 
     def predict_many(self, X: Any) -> Any:
         """`predict_one` of each row: a series for a pandas frame, and otherwise an array."""
-        values = self._predicted(self._temperatures(X))
-        if type(X).__module__.partition(".")[0] != "pandas":
-            return values
-        import pandas
-
-        return pandas.Series(values, index=X.index, copy=False)
+        return aligned_with(X, self._predicted(self._temperatures(X)))
 
     def _predictive(self, x: Mapping[Any, Any]) -> tuple[float, float, float]:
-        """The centre, scale and freedom of the Student's t that a new event's energy follows."""
         t, curve = self._temperature(x), self._fitted()
         return curve(t), math.sqrt(curve.prediction_var(t)), curve.dof
-
-    def predict_interval(self, x: Mapping[Any, Any], level: float = 0.95) -> tuple[float, float]:
-        """The (low, high) of the energy of a new event, of average weight and average noise.
-
-        >>> cp = ChangePoint(kind="2P")
-        >>> cp.learn_many({"T": [50, 55, 60, 65, 70]}, [800, 690, 610, 490, 410])
-        >>> [round(limit) for limit in cp.predict_interval({"T": 60})]
-        [562, 638]
-        """
-        centre, scale, dof = self._predictive(x)
-        reach = t_quantile(level, dof) * scale
-        return centre - reach, centre + reach

@@ -13,13 +13,14 @@ from online_mom.accumulators.cross import CrossMoments
 from online_mom.accumulators.inputs import as_column, check_length, raw_columns
 from online_mom.errors import Error, IncompatibleState, InvalidObservation, NotEnoughData
 from online_mom.inference.estimate import Estimate
+from online_mom.regression.predictions import aligned_with
 
 INTERCEPT = "intercept"
 Names = tuple[Any, ...]
 
 
 def distinct_names(setting: str, names: Iterable[Hashable]) -> Names:
-    listed = (names,) if isinstance(names, str) else names
+    listed = names if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
     plain = tuple(name.item() if isinstance(name, np.generic) else name for name in listed)
     if len(set(plain)) < len(plain):
         raise Error(f"a name stands twice among the {setting}: {list(plain)}")
@@ -34,7 +35,26 @@ def canonical(names: Iterable[Hashable]) -> list[Hashable]:
 def require_variables(needed: Names, names: Names, error: type[Error] = IncompatibleState) -> None:
     for name in needed:
         if name not in names:
-            raise error(f"there is no variable {name!r}: there are {list(names)}")
+            problem = (
+                "name the variable to predict with target="
+                if name is None
+                else f"there is no variable {name!r}"
+            )
+            raise error(f"{problem}: there are {[own for own in names if own is not None]}")
+
+
+def _check_labels(X: Any, given: list[Hashable], features: list[Hashable]) -> None:
+    """An absent name counts as 0, but columns that go by position cannot be absent."""
+    if isinstance(X, np.ndarray) and X.ndim == 2:
+        mistaken = not set(features).issubset(given)
+    else:
+        numbered = [{isinstance(name, int) for name in names} for names in (given, features)]
+        mistaken = numbered in ([{True}, {False}], [{False}, {True}])
+    if mistaken:
+        raise InvalidObservation(
+            f"the columns are {given!s:.100}, and the model's features are {features!s:.100}: "
+            "label them as they were when it learned"
+        )
 
 
 class Line(OfExamples, base.Regressor):
@@ -190,13 +210,10 @@ class Line(OfExamples, base.Regressor):
             plan = self._solved()
             values = np.zeros(size)
             if plan:
+                _check_labels(X, list(given), list(plan.features))
                 zeros = np.broadcast_to(0.0, size)
                 columns = [as_column(given.get(n, zeros), variable_place(n)) for n in plan.features]
                 for name, column in zip(plan.features, columns, strict=True):
                     check_length(size, column, f"values{variable_place(name)}")
                 values = plan.predict_many(self, Batch(size, plan.features, columns, None))
-        if type(X).__module__.partition(".")[0] != "pandas":
-            return values
-        import pandas
-
-        return pandas.Series(values, index=X.index, copy=False)
+        return aligned_with(X, values)

@@ -10,12 +10,13 @@ from scipy import special
 
 from online_mom._kernels import Basis, LeastSquares, Plan
 from online_mom.errors import Error
-from online_mom.inference.estimate import Estimate, t_quantile
+from online_mom.inference.estimate import Estimate
 from online_mom.regression.bases import Line
 from online_mom.regression.hypotheses import wald_f
+from online_mom.regression.predictions import Predictive
 
 
-class LinearRegression(LeastSquares, Line):
+class LinearRegression(LeastSquares, Line, Predictive):
     """The exact least-squares fit to every event so far. It is a river regressor.
 
     `l2` is a ridge penalty on the slopes. `robust` keeps moments of order 4, for errors (HC1)
@@ -84,22 +85,9 @@ class LinearRegression(LeastSquares, Line):
             return self._estimate(basis, cov, dof, notes, figures)
 
     def _predictive(self, x: Mapping[Any, Any]) -> tuple[float, float, float]:
-        """The centre, scale and freedom of the Student's t that a new target follows."""
         with self._state as state:
             plan = self._fitted()
             basis, cov, dof = self._uncertainty(plan)
             point = basis.at(plan.values(self, x))
             variance = self.noise_var * state.sums.sample_size / dof + point @ cov @ point
             return plan.predict(self, x), math.sqrt(abs(variance)), dof
-
-    def predict_interval(self, x: Mapping[Any, Any], level: float = 0.95) -> tuple[float, float]:
-        """The (low, high) of the target of a new event, of average weight and average noise.
-
-        >>> r = om.LinearRegression()
-        >>> r.learn_many({"T": [50, 55, 60, 65, 70]}, [800, 690, 610, 490, 410])
-        >>> [round(limit) for limit in r.predict_interval({"T": 60})]
-        [562, 638]
-        """
-        centre, scale, dof = self._predictive(x)
-        reach = t_quantile(level, dof) * scale
-        return centre - reach, centre + reach

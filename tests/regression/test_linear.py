@@ -222,3 +222,21 @@ def test_shards_with_different_features_merge_to_the_least_squares_fit(shards):
     assert forward.predict_many(xs) == pytest.approx(expected, abs=1e-9)
     unseen = {"a": 0.5, "b": 11, "c": -3}
     assert forward.predict_one(unseen) == pytest.approx(backward.predict_one(unseen), abs=1e-9)
+
+
+def test_columns_by_position_are_not_taken_for_absent_features():
+    array, named, numbered = pd.DataFrame(X).values, om.LinearRegression(), om.LinearRegression()
+    named.learn_many(X, Y)
+    numbered.learn_many(array, Y)
+    for model, rows in (named, array), (named, [[1, 2]]), (numbered, X), (numbered, array[:, :1]):
+        with pytest.raises(om.InvalidObservation, match="the model's features are"):
+            model.predict_many(rows)
+    assert named.predict_many({"new": [1]}) == pytest.approx([named.params["intercept"]])
+    assert numbered.predict_many([{1: 2}]) == pytest.approx([numbered.predict_one({1: 2})])
+
+
+def test_a_view_with_no_target_asks_for_one():
+    c = om.CrossMoments()
+    c.update_many(X)
+    with pytest.raises(om.IncompatibleState, match=r"target=: there are \['a', 'b'\]"):
+        om.LinearRegression.of(c)
