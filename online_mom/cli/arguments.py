@@ -62,6 +62,8 @@ class Model:
             raise click.UsageError(f"{self.name} {'needs' if y is None else 'takes no'} --y")
         if len(x) > 1 and self.name != "linear":
             raise click.UsageError(f"{self.name} takes one --x; only linear takes several")
+        if len({*x, y}) <= len(x):
+            raise click.UsageError("a column stands twice among --x and --y")
 
     def template(self, x: tuple[str, ...]) -> Any:
         if self.name == "changepoint":

@@ -1,7 +1,8 @@
 """The commands and their options. Whatever is slow to import is imported by the one that runs."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import online_mom as om
 from online_mom.extras import MissingExtra, require
 
 from .arguments import MODELS, Model, count_or_span, seconds, span
+from .job import Job
 from .terminal import printable
 
 if TYPE_CHECKING:
@@ -28,6 +30,15 @@ class _Commands(click.Group):
         except OSError as error:
             reason = f"{error.filename}: {error.strerror}" if error.filename else error
             raise click.ClickException(printable(reason)) from None
+
+
+@contextmanager
+def _from_options() -> Iterator[None]:
+    """What the library refuses here is a wrong option, and exits as one."""
+    try:
+        yield
+    except om.Error as error:
+        raise click.UsageError(printable(error)) from None
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -97,16 +108,16 @@ def fit(
 ) -> None:
     """Fit a model to CSV, JSON Lines, Parquet or xlsx files. - is standard input."""
     from .fitting import fit_files
-    from .job import Job
     from .output import Output
 
     model.check_columns(rest["x"], rest["y"])
     if (every is None) != (rest["time"] is None) or (tz and not every):
         raise click.UsageError("--time and --every go together, and --tz needs both")
     options, output = _reading_options(rest), Output(as_json, as_csv, plot, save)
-    job = Job(**rest)
-    template = model.template(job.x)
-    state = job.grouped(om.Tumbling(template, every, tz=tz) if every else template)
+    with _from_options():
+        job = _checked(Job(**rest))
+        template = model.template(job.x)
+        state = job.grouped(om.Tumbling(template, every, tz=tz) if every else template)
     fit_files(files, job, state, options, output)
 
 
@@ -158,7 +169,6 @@ def watch(
     **rest: Any,
 ) -> None:
     """Follow JSON Lines or CSV on standard input, or JSON from an MQTT broker."""
-    from .job import Job
     from .live.display import display_for
     from .live.feed import Feed
     from .live.pipe import Pipe
@@ -172,7 +182,9 @@ def watch(
     if bool(mqtt) != bool(rest["topics"]) or (ca_file and not mqtt):
         raise click.UsageError("--mqtt and --topic go together, and --ca-file needs both")
     options = _reading_options(rest)
-    job = Job(**rest)
+    with _from_options():
+        job = _checked(Job(**rest))
+        template = _moving(model.template(job.x), window, half_life)
     feed: Feed
     if mqtt:
         require("mqtt", "--mqtt")
@@ -182,15 +194,26 @@ def watch(
         feed = Subscription(Broker.parse(mqtt, ca_file), job.topics, lasting=bool(checkpoint))
     else:
         feed = Pipe(options.encoding or "utf-8")
-    template = model.template(job.x)
-    if isinstance(window, timedelta):
-        template = om.Rolling(template, period=window)
-    elif window is not None:
-        template = om.Rolling(template, size=window)
-    elif half_life is not None:
-        template = om.Decayed(template, half_life)
     watcher = Watcher(job, job.grouped(template), options, display_for(job, as_json), checkpoint)
     watcher.follow(feed, checkpoint_every, refresh)
+
+
+def _checked(job: Job) -> Job:
+    from .reading import Comparison
+
+    for test in job.where:
+        Comparison.parse(test)
+    return job
+
+
+def _moving(
+    template: Any, window: int | timedelta | None, half_life: int | timedelta | None
+) -> Any:
+    if isinstance(window, timedelta):
+        return om.Rolling(template, period=window)
+    if window is not None:
+        return om.Rolling(template, size=window)
+    return template if half_life is None else om.Decayed(template, half_life)
 
 
 def _reading_options(given: dict[str, Any]) -> "Options":

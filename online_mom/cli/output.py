@@ -38,6 +38,8 @@ class Output:
         if self.plot:
             require("plot", "--plot")
             check_folder(self.plot)
+            if self.save and Path(self.save).resolve() == Path(self.plot).resolve():
+                raise click.UsageError("--save and --plot name the same file")
             if Path(self.plot).suffix.lower() not in _PICTURES:
                 raise click.UsageError(f"--plot needs a name ending in {', '.join(_PICTURES)}")
 

@@ -97,6 +97,7 @@ def test_a_terminal_gets_a_table_that_refreshes(terminal):
         ("--window 5 --time t", "--time needs"),
         ("--topic t", "go together"),
         ("--window soon", "not a span"),
+        ("--half-life 0", "must be a positive"),
     ],
 )
 def test_options_that_clash(run, options, message):

@@ -1,9 +1,8 @@
 """Files as people save them, and live feeds, read as chunks of numbers, keys and times."""
 
-from .chunks import Chunk, Chunker, Tally
+from .chunks import Chunk, Chunker
 from .errors import Ambiguous, ReadError
 from .feed import TOPIC, Delivery, FeedReader
-from .json_lines import json_object
 from .keys import Keys
 from .names import match_column
 from .numbers import Numbers
@@ -26,9 +25,7 @@ __all__ = [
     "Options",
     "ReadError",
     "Reader",
-    "Tally",
     "TimeColumn",
     "Times",
-    "json_object",
     "match_column",
 ]
