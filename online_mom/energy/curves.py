@@ -8,6 +8,7 @@ import numpy as np
 from online_mom.energy.bins import Bins
 from online_mom.energy.knots import MIN_EVENTS, TIE, Search
 from online_mom.errors import InfeasibleMoments, NotEnoughData
+from online_mom.inference.estimate import freedom
 
 PARAMETERS = {
     "2P": ("intercept", "slope"),
@@ -92,20 +93,16 @@ class Curve:
             "nmbe": self.bias * inflation / mean,
         }
 
-    def _check_freedom(self) -> None:
-        if self.dof < 1e-9:
-            raise NotEnoughData(f"errors need more than {len(self.params)} events")
-
     def prediction_var(self, t: float) -> float:
         """The variance of a new event about the curve, taking the knots as known."""
-        self._check_freedom()
+        dof = freedom(self.size, len(self.params))
         runs = np.array([segment.run(t) for segment in self.segments]) - self._centres
         leverage = 1 + runs @ np.linalg.solve(self._products, runs)
-        return float(self.noise_var * (self.size + leverage) / self.dof)
+        return float(self.noise_var * (self.size + leverage) / dof)
 
     def cov(self) -> np.ndarray:
         """The parameters' covariance, from the slope of the curve by each, knots included."""
-        self._check_freedom()
+        dof = freedom(self.size, len(self.params))
         by_knots = -np.array(self.slopes)[:, None] * self._on
         if self.shape == "4P":
             by_knots = by_knots.sum(axis=0, keepdims=True)
@@ -123,7 +120,7 @@ class Curve:
         loadings = np.vstack([-offsets, np.eye(len(offsets))])
         cov = loadings @ (np.linalg.inv(products / units) / units) @ loadings.T
         cov[0, 0] += 1
-        return cov * (self.noise_var / self.dof)
+        return cov * (self.noise_var / dof)
 
 
 def best_curve(bins: Bins, size: float, counts: bool, kind: str, resolution: float) -> Curve:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from online_mom.contract import html_table, shown
-from online_mom.errors import Error, PrecisionLost
+from online_mom.errors import Error, NotEnoughData, PrecisionLost
 
 Interval = tuple[float, float]
 Limits = Callable[[float], dict[Any, Interval]]
@@ -218,6 +218,13 @@ def telling_digits(value: float, error: float) -> int:
     if not (0 < error < math.inf and 0 < abs(value) < math.inf):
         return 6
     return min(math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2, 15)
+
+
+def freedom(size: float, used: float) -> float:
+    """The degrees of freedom that are left of `size` events, which errors cannot do without."""
+    if size - used < 1e-9:
+        raise NotEnoughData(f"errors need more than {used:g} events, and there are {size:g}")
+    return size - used
 
 
 def check_share(name: str, value: Any) -> None:

@@ -138,13 +138,6 @@ class Line(OfExamples, base.Regressor):
         if max(self._state.sums.sample_size, self.n) < needed:
             raise NotEnoughData(f"this fit needs {needed} events, and has {self.n}")
 
-    def _freedom(self, used: float) -> float:
-        """The degrees of freedom that a fit of `used` coefficients leaves."""
-        size = self._state.sums.sample_size
-        if size - used < 1e-9:
-            raise NotEnoughData(f"errors need more than {used:g} events, and there are {size:g}")
-        return size - used
-
     def _columns(self, plan: Plan) -> dict[Any, int | None]:
         """Each coefficient's column in the solution, or None where it is not identified."""
         columns = {name: k for k, name in enumerate(plan.features, 1)}

@@ -12,7 +12,7 @@ from online_mom.accumulators.bases import OfRecords
 from online_mom.accumulators.cross import CrossMoments
 from online_mom.contract import counts_from
 from online_mom.errors import Error, InfeasibleMoments, NotEnoughData
-from online_mom.inference.estimate import UNBOUNDED, Estimate
+from online_mom.inference.estimate import UNBOUNDED, Estimate, freedom
 from online_mom.regression.bases import distinct_names
 from online_mom.regression.conditions import Conditions, Sample, Undefined
 from online_mom.regression.hypotheses import j_test
@@ -120,8 +120,7 @@ class GMM(OfRecords):
         state = cast(NamedSums, self._snapshot())
         with localcontext(PRECISE):
             search, root, gain = self._solve(state)
-            if state.sums.sample_size <= self._traced.count:
-                raise NotEnoughData(f"errors need more than {self._traced.count} events")
+            freedom(state.sums.sample_size, self._traced.count)
             theta, free = search.theta, search.free
             cov = np.full((len(theta), len(theta)), math.nan)
             cov[np.ix_(free, free)] = gain @ search.sample.cov(theta) @ gain.T

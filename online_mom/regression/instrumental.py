@@ -8,7 +8,7 @@ import numpy as np
 
 from online_mom._kernels import Basis, NamedSums, Plan
 from online_mom.errors import Error, InfeasibleMoments, NotEnoughData
-from online_mom.inference.estimate import Estimate
+from online_mom.inference.estimate import Estimate, freedom
 from online_mom.regression.bases import Line, Names, canonical, distinct_names, require_variables
 from online_mom.regression.hypotheses import inverse_root, j_test, wald_f
 
@@ -150,7 +150,7 @@ class IVRegression(Line):
         """The parameters with their large-sample errors, the J test and `first_stage_f`."""
         with self._state as state:
             fit = self._fit()
-            dof = self._freedom(fit.instruments.rank)
+            dof = freedom(state.sums.sample_size, fit.instruments.rank)
             if self.robust:
                 filling = fit.filling()
             else:

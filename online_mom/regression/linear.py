@@ -10,7 +10,7 @@ from scipy import special
 
 from online_mom._kernels import Basis, LeastSquares, Plan
 from online_mom.errors import Error
-from online_mom.inference.estimate import Estimate
+from online_mom.inference.estimate import Estimate, freedom
 from online_mom.regression.bases import Line
 from online_mom.regression.hypotheses import wald_f
 from online_mom.regression.predictions import Predictive
@@ -57,7 +57,7 @@ class LinearRegression(LeastSquares, Line, Predictive):
         state, basis = self._state, Basis(plan.solution)
         # Ridge whitens the penalised products, so the plain ones fall short of the identity.
         cov = basis.products(basis, state.sums)[:, :-1] if self.l2 else np.eye(basis.rank)
-        dof = self._freedom(float(cov.trace()) if self.l2 else basis.rank)
+        dof = freedom(state.sums.sample_size, float(cov.trace()) if self.l2 else basis.rank)
         if self.robust:
             return basis, basis.filling(basis, state.squared) * (state.sums.sample_size / dof), dof
         return basis, cov * (plan.solution.residual_squares / dof), dof
