@@ -107,7 +107,9 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         return self._around(self._snapshot())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = self.__copy__()
+        if id(self._state) not in memo:  # views that are copied together stay linked
+            memo[id(self._state)] = self._snapshot()
+        twin = self._around(memo[id(self._state)])
         if hasattr(self, "__dict__"):
             twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
         return twin

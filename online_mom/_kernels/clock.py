@@ -43,7 +43,7 @@ DATETIME = declare(object, datetime)
 NAIVE_EPOCH = declare(object, datetime(1970, 1, 1))
 AWARE_EPOCH = declare(object, datetime(1970, 1, 1, tzinfo=UTC))
 
-Stamp = struct(t=longlong, rest=double, kind=cython.int)  # rest: the fraction of a nanosecond
+Stamp = struct(t=longlong, rest=double, kind=cython.int)  # rest: what `t` rounds away
 
 
 @ccall
@@ -60,6 +60,9 @@ def stamp_of_seconds(seconds: double) -> Stamp:
     whole = floor(seconds)
     fraction = (seconds - whole) * 1e9
     nanoseconds = rint(fraction)
+    microseconds = rint(fraction / 1e3)
+    if whole + microseconds / 1e6 == seconds:  # what was written, where doubles lie far apart
+        nanoseconds = microseconds * 1e3
     t = cython.cast(longlong, whole) * SECOND + cython.cast(longlong, nanoseconds)
     return Stamp(t, fraction - nanoseconds, SECONDS)
 

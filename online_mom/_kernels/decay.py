@@ -10,7 +10,15 @@ from cython.cimports.libc.math import exp2
 if not cython.compiled:
     from .clock import NEVER
     from .events import Batch, Event
-    from .scoped import Scoped, advance_inner, no_shared_order, saved_count, saved_time, vet_inner
+    from .scoped import (
+        Scoped,
+        advance_inner,
+        dumped_time,
+        no_shared_order,
+        saved_count,
+        saved_time,
+        vet_inner,
+    )
     from .states import State, require
 
 HEADROOM = declare(cython.const[double], 16)  # half-lives of growth before weights are rescaled
@@ -183,14 +191,13 @@ class Decay(Scoped):
         return n, n_missing + self.n_untimed, n_late
 
     def contents(self) -> Any:
-        origin = None if self.origin == NEVER else self.origin
-        return [self.ticks, origin, self.rest, self.inner.dump()]
+        return [self.ticks, dumped_time(self.origin), self.rest, self.inner.dump()]
 
     def refill(self, contents: Any) -> None:
         ticks, origin, self.rest, inner = contents
         self.ticks = saved_count(ticks)
         if origin is not None:
             self.origin = saved_count(origin) if self.ticks else saved_time(origin)
-        sound = abs(self.rest) <= 1 and self.origin <= (self.ticks or self.now)
+        sound = abs(self.rest) <= 1e3 and self.origin <= (self.ticks or self.now)
         require(sound, "a decayed state begins after it ends")
         self.inner.restore(inner)

@@ -34,7 +34,7 @@ class Event:
     x: double  # the value of a single variable; NaN for any event that is missing
     w: double
     t = declare(cython.longlong, visibility="readonly")  # nanoseconds since 1970, or NEVER
-    rest: double  # the fraction of a nanosecond that `t` rounded away
+    rest: double  # the nanoseconds that `t` rounded away
     names: tuple  # of several variables
     values: pointer[double]
     key: object  # for the innermost groups

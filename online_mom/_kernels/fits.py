@@ -152,6 +152,8 @@ class GammaCdf(Fitted):
         if not (isinstance(x, (float, int)) and x > 0):
             return self._at("cdf", x)
         shape, scale = self._fitted()
+        if shape > 1e5:  # where scipy's loses the far tail
+            return self._at("cdf", x)
         return self._incomplete_gamma(shape, x / scale)
 
 

@@ -30,7 +30,7 @@ if not cython.compiled:
     from .keys import codes_of_integers, plain_key
     from .partition import partition
     from .rows import Row
-    from .scoped import Scoped, advance_inner, vet_inner, whole
+    from .scoped import Scoped, advance_inner, dumped_time, saved_time, vet_inner, whole
     from .states import State, require
     from .sums import ANYTHING, Sums, in_threads, new_bench
     from .windows import floored
@@ -46,6 +46,14 @@ class Keyed(Scoped):
     # No two states with different data have the same edition, so a fit can be cached under it.
     edition = declare(cython.ulonglong, visibility="readonly")
 
+    advanced: longlong  # by `advance`, which members made later must follow too
+
+    @cfunc
+    def newcomer(self) -> State:
+        state = self.prototype.blank()
+        advance_inner(state, self.advanced)
+        return state
+
     @cfunc
     @exceptval(check=False)
     def revise(self) -> cython.void:
@@ -56,7 +64,7 @@ class Keyed(Scoped):
     def member(self, key: Any) -> State:
         state = self.members.get(key)
         if state is None:
-            state = self.enrol(key, self.prototype.blank())
+            state = self.enrol(key, self.newcomer())
         return cast(State, state)
 
     @cfunc
@@ -90,7 +98,7 @@ class Keyed(Scoped):
     @ccall
     @cython.exceptval(-1)
     def advance(self, t: longlong) -> cython.int:
-        self.now = max(self.now, t)
+        self.now, self.advanced = max(self.now, t), max(self.advanced, t)
         if isinstance(self.prototype, Scoped):
             for state in self.members.values():
                 advance_inner(cast(State, state), t)
@@ -109,7 +117,7 @@ class Keyed(Scoped):
         self.copy_into(twin)
         for key, state in self.members.items():
             twin.enrol(key, cast(State, state).copy())
-        twin.edition = self.edition
+        twin.edition, twin.advanced = self.edition, self.advanced
         return twin
 
     @cfunc
@@ -125,6 +133,9 @@ class Keyed(Scoped):
         self.now = max(self.now, other.now)
         for key, state in cast(Keyed, other).members.items():
             self.pool(key, cast(State, state))
+        advanced = max(self.advanced, cast(Keyed, other).advanced)
+        if advanced != NEVER:
+            self.advance(advanced)
         return 0
 
     @ccall
@@ -160,19 +171,21 @@ class Keyed(Scoped):
 
     def contents(self) -> Any:
         """The keys, and their states: end to end if these are rows of one size."""
+        advanced = dumped_time(self.advanced)
         if type(self.prototype) is not Sums:
-            return [list(self.members), [state.dump() for state in self.members.values()]]
+            return [list(self.members), [state.dump() for state in self.members.values()], advanced]
         size = cast(Sums, self.prototype).layout.shape.bytes
         rows = bytearray(size * len(self.members))
         out: cython.p_char = rows
         for state in self.members.values():
             memcpy(out, cast(Sums, state).row, size)
             out += size
-        return [list(self.members), rows]
+        return [list(self.members), rows, advanced]
 
     def refill(self, contents: Any) -> None:
         self.revise()
-        keys, states = contents
+        keys, states, advanced = contents
+        self.advanced = saved_time(advanced)
         packed: cython.bint = type(self.prototype) is Sums
         size: cython.Py_ssize_t = cast(Sums, self.prototype).layout.shape.bytes if packed else 1
         fits = type(states) is (bytes if packed else tuple) and len(states) == size * len(keys)
@@ -247,7 +260,7 @@ def add_spans_to_rows(states: list, batch: Batch, bounds: Any, span: tuple[int, 
 def groups_state(prototype: State) -> "Groups":
     groups: Groups = Groups.__new__(Groups)
     groups.begin(prototype)
-    groups.members = {}
+    groups.members, groups.advanced = {}, NEVER
     groups.levels += 1
     return groups
 
@@ -264,7 +277,7 @@ class Groups(Keyed):
         key = event.key if self.levels == 1 else event.outer[self.levels - 2]
         state = self.members.get(key)
         if state is None:  # enrolled only once it has taken the event
-            state = self.prototype.blank()
+            state = self.newcomer()
             cast(State, state).add(event, w)
             self.members[key] = state
         else:
@@ -293,6 +306,7 @@ def intervals_state(prototype: State, calendar: Any, keep: longlong) -> "Interva
     intervals.begin(prototype)
     intervals.members, intervals.starts, intervals.oldest = {}, [], NEVER
     intervals.calendar, intervals.keep = calendar, keep
+    intervals.advanced = intervals.earliest = NEVER
     intervals.quantum, intervals.zoned = calendar.quantum, calendar.zone is not None
     return intervals
 
@@ -308,6 +322,7 @@ class Intervals(Keyed):
     keep: longlong
     starts: list  # a heap, if some are to be dropped
     oldest = declare(longlong, visibility="readonly")  # the first start that is kept
+    earliest = declare(longlong, visibility="readonly")  # of all events' times
     last: State  # of the last event, which came in the quantum at `last_quantum`
     last_quantum: longlong
 
@@ -317,6 +332,12 @@ class Intervals(Keyed):
             heapq.heappush(self.starts, key)
         self.members[key] = state
         return state
+
+    @cfunc
+    @exceptval(check=False)
+    def recall(self, t: longlong) -> cython.void:
+        if t != NEVER and (t < self.earliest or self.earliest == NEVER):
+            self.earliest = t
 
     @cfunc
     def drop_old(self) -> cython.int:
@@ -329,6 +350,7 @@ class Intervals(Keyed):
     @cfunc
     @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
+        self.recall(event.t)
         quantum = floored(event.t, self.quantum)
         later: cython.bint = quantum > self.now
         self.now = max(self.now, event.t)
@@ -346,6 +368,7 @@ class Intervals(Keyed):
     def add_batch(self, batch: Batch) -> cython.int:
         if batch.size <= FEW:
             return add_each(self, batch, 0, batch.size)
+        self.recall(batch.t.min())
         codes, starts = self.calendar.codes(batch.t)
         if self.keep:
             own = np.array(starts)[codes]
@@ -371,16 +394,23 @@ class Intervals(Keyed):
     @ccall
     def copy(self) -> State:
         twin = cast(Intervals, Keyed.copy(self))
-        twin.oldest = self.oldest
+        twin.oldest, twin.earliest = self.oldest, self.earliest
         return twin
 
     @cfunc
     def join(self, other: Scoped) -> cython.int:
         Keyed.join(self, other)
+        self.recall(cast(Intervals, other).earliest)
         return self.drop_old()
 
+    def contents(self) -> Any:
+        return [*Keyed.contents(self), dumped_time(self.earliest)]
+
     def refill(self, contents: Any) -> None:
-        Keyed.refill(self, contents)
+        Keyed.refill(self, contents[:3])
+        (earliest,) = contents[3:]
+        self.earliest = saved_time(earliest)
+        require(self.earliest <= self.now, "intervals begin after they end")
         count = len(self.members)
         self.drop_old()
         require(len(self.members) == count, "an interval is too old to be kept")

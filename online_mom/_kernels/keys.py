@@ -70,6 +70,8 @@ def plain_key(key: Any, depth: cython.int = 0) -> Any:
             return plain_key(key.to_numpy(), depth)
         if not key.nanosecond:
             return plain_key(key.to_pydatetime(), depth)
+    elif type(key).__name__ in ("UUID", "Period", "Interval"):
+        return str(key)
     elif hasattr(key, "as_py"):
         return plain_key(key.as_py(), depth)
     raise refusal(key, "", "is not a key: use text, numbers, dates (to the microsecond) or tuples")

@@ -89,7 +89,7 @@ def revert_values(
         memset(row, 0, shape.bytes)
         row.n_missing = n_missing
         return REVERTED
-    if sums[0].hi <= 1e-20 * weight:
+    if sums[0].hi <= 1e-10 * weight:  # the squared weights go first
         return DIGITS_LOST
     row.n = max(row.n, 1)  # part of a counted event may stay
     for v in range(shape.width):

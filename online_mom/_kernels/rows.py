@@ -108,7 +108,11 @@ def move_pivot(row: pointer[Row], shape: pointer[Shape], v: cython.int, to: doub
 def mean_of(row: pointer[Row], shape: pointer[Shape], v: cython.int) -> double:
     sums = sums_of(row, shape.width)
     offset = over(sums[shape.axes[v].first], sums[0])
-    return rounded(plus(Wide(variables_of(row)[v].pivot, 0.0), offset))
+    variable = variables_of(row) + v
+    mean = rounded(plus(Wide(variable.pivot, 0.0), offset))
+    if variable.flags & SUBTRACTED or mean != mean:
+        return mean
+    return min(max(mean, variable.low), variable.high)
 
 
 @cfunc
@@ -298,6 +302,9 @@ def fade_row(row: pointer[Row], shape: pointer[Shape], factor: double) -> cython
     row.squared_weight = times(row.squared_weight, exact_product(factor, factor))
     i: cython.int
     for i in range(shape.width):
+        mean = mean_of(row, shape, i)
+        if 16 * abs(mean) < abs(variables_of(row)[i].pivot):  # a mean that decays towards 0
+            move_pivot(row, shape, i, mean)
         variables_of(row)[i].floor *= factor
         variables_of(row)[i].flags |= FADED
     gone: cython.bint = sums[0].hi * factor < 1e-290

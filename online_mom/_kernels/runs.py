@@ -18,9 +18,11 @@ if not cython.compiled:
 
 @cfunc
 @cython.exceptval(-1)
-def add_events(state: State, events: list, start: cython.Py_ssize_t) -> cython.int:
+def add_events(
+    state: State, events: list, start: cython.Py_ssize_t, stop: cython.Py_ssize_t
+) -> cython.int:
     i: cython.Py_ssize_t
-    for i in range(start, len(events)):
+    for i in range(start, stop):
         event = cast(Event, events[i])
         state.add(event, event.w)
     return 0
@@ -152,7 +154,7 @@ def restore_events(data: Any, levels: cython.int) -> list:
         if event.t != NEVER:
             saved_time(event.t)
         sound: cython.bint = (
-            0 <= event.w < 1e60 and abs(event.rest) <= 1 and not abs(event.x) > 1e90
+            0 <= event.w < 1e60 and abs(event.rest) <= 1e3 and not abs(event.x) > 1e90
         )
         if extras:
             keys, spelling, values = extras[i]

@@ -107,13 +107,13 @@ class Scoped(Shared):
         return {}
 
     def dump(self) -> Any:
-        now = None if self.now == NEVER else self.now
+        now = dumped_time(self.now)
         return [self.kind, now, self.n_late, self.n_untimed, self.names, self.contents()]
 
     def restore(self, data: Any) -> None:
         kind, now, n_late, n_untimed, names, contents = data
         require(UNSET <= whole(kind) <= COUNTED, "the kind of time is unknown")
-        self.kind, self.now = kind, NEVER if now is None else saved_time(now)
+        self.kind, self.now = kind, saved_time(now)
         self.n_late, self.n_untimed = saved_count(n_late), saved_count(n_untimed)
         require(type(names) is tuple, "the variables are not a list")
         self.names = self.names_with(names, ValueError)
@@ -146,7 +146,14 @@ def saved_count(value: Any) -> Any:
 
 
 @cfunc
+def dumped_time(t: longlong) -> Any:
+    return None if t == NEVER else t
+
+
+@cfunc
 def saved_time(value: Any) -> Any:
+    if value is None:
+        return NEVER
     require(EARLIEST * SECOND <= whole(value) <= LATEST * SECOND, "a time is out of range")
     return value
 

@@ -1,5 +1,6 @@
 """The compiled half of the scopes: checking one event, its keys and its time, and passing it on."""
 
+from time import time_ns
 from typing import Any
 
 import cython
@@ -187,10 +188,8 @@ class Scope(Stream):
                     stamp.kind = COUNTED
                 if stamp.kind != kind:
                     kind = self._kind_with(stamp.kind)
-                if (
-                    stamp.t > state.now
-                    and state.now != NEVER
-                    and stamp.t - state.now > self._max_jump
+                if stamp.t > state.now and (
+                    state.now == NEVER or stamp.t - state.now > self._max_jump
                 ):
                     self._check_jump(state.now, stamp.t, "")
             if event.names is not self.admitted and event.x == event.x:
@@ -220,11 +219,12 @@ class Scope(Stream):
 
     @ccall
     def _check_jump(self, now: longlong, t: longlong, place: str) -> cython.int:
-        # A clock that still shows 1970 has not been set, and may jump to the present.
-        if now != NEVER and abs(now) > YEAR and t - now > self._max_jump:
+        # Only the future is suspect, so that history is taken in any order.
+        ahead: longlong = t - max(now, cast(longlong, time_ns()))
+        if ahead > self._max_jump:
             raise InvalidObservation(
-                f"the time{place} is {(t - now) // YEAR} years ahead of the feed, and would erase "
-                "its state. If the time is right, call advance(t) first"
+                f"the time{place} is {ahead / cast(cython.double, YEAR):.1f} years in the future, and would erase the "
+                "state. If the time is right, call advance(t) first"
             )
         return 0
 
@@ -233,7 +233,7 @@ class Scope(Stream):
         i: cython.Py_ssize_t
         for i in range(times.shape[0]):
             if times[i] > now:
-                if now != NEVER and times[i] - now > self._max_jump:
+                if now == NEVER or times[i] - now > self._max_jump:
                     self._check_jump(now, times[i], f" at position {i}")
                 now = times[i]
 

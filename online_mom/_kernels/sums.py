@@ -202,6 +202,10 @@ class Sums(State):
             raise PrecisionLost(
                 f"moment {k} has lost its digits, to a revert or to plain power sums far from 0"
             )
+        if variables_of(self.row)[v].flags & FADED and self.weight < 1e-130:
+            raise PrecisionLost(
+                "these events have faded away: put Decayed inside Grouped to keep them"
+            )
         raise PrecisionLost(f"the values or weights are too small for moment {k}: rescale them")
 
     @cfunc
@@ -270,8 +274,8 @@ class Sums(State):
         for k in range(shape.size):
             own[k] = Wide(sums[k][0], sums[k][1])
         self.row.n, self.row.squared_weight = n, own[0]
+        flags = variable.flags = LOW_UNKNOWN | HIGH_UNKNOWN | SUBTRACTED
         mean, reach = mean_of(self.row, shape, 0), (own[2].hi / own[0].hi) ** 0.5
-        flags = LOW_UNKNOWN | HIGH_UNKNOWN | SUBTRACTED
         variable[0] = Variable(0.0, mean - reach, mean + reach, error * own[2].hi, 0, flags)
         move_pivot(self.row, shape, 0, mean)
         if constant:

@@ -41,14 +41,28 @@ class Window(Scoped):
     block: longlong  # when the present block began
     # Latecomers to the last block join it as new runs, merged like the digits of a binary counter.
     runs: list
-    back: list
+    back: list  # only ever appended to, so that copies can share it
+    count: cython.Py_ssize_t  # how many of `back` are this window's
     total: State  # of the first `summed` events of `back`
     summed: cython.Py_ssize_t
 
     @cfunc
+    def present(self) -> list:
+        return self.back[: self.count]
+
+    @cfunc
+    @cython.exceptval(-1)
+    def append(self, event: Event) -> cython.int:
+        if len(self.back) != self.count:  # a copy has gone on by itself
+            self.back = self.present()
+        self.back.append(event)
+        self.count += 1
+        return 0
+
+    @cfunc
     def turn(self, keep_back: cython.bint) -> cython.int:
-        self.runs = [new_run(self.back, self.size > 0)] if keep_back and self.back else []
-        self.back, self.total, self.summed = [], None, 0
+        self.runs = [new_run(self.present(), self.size > 0)] if keep_back and self.count else []
+        self.back, self.count, self.total, self.summed = [], 0, None, 0
         return 0
 
     @cfunc
@@ -59,11 +73,11 @@ class Window(Scoped):
         if event.t > self.now:
             self.advance(event.t)
         if self.size:
-            if len(self.back) == self.size:
+            if self.count == self.size:
                 self.turn(True)
-            self.back.append(event)
+            self.append(event)
         elif event.t >= self.block:
-            self.back.append(event)
+            self.append(event)
         elif self.now - event.t < self.period:
             self.add_straggler(event)
         else:
@@ -97,9 +111,9 @@ class Window(Scoped):
         if self.size:
             if batch.t is not None and batch.size:
                 self.advance(batch.t.max())
-            skipped: longlong = (len(self.back) + batch.size - 1) // self.size - 1  # whole blocks
+            skipped: longlong = (self.count + batch.size - 1) // self.size - 1  # whole blocks
             if skipped > 0:
-                first = skipped * self.size - len(self.back)
+                first = skipped * self.size - self.count
                 self.turn(False)
             for i in range(first, batch.size):
                 event = batch.event(i)
@@ -121,7 +135,7 @@ class Window(Scoped):
     @cython.exceptval(-1)
     def expire(self, run: Run) -> cython.int:
         if self.size:
-            run.start = len(self.back)
+            run.start = self.count
             return 0
         return run.expire(self.now - self.period)
 
@@ -130,8 +144,8 @@ class Window(Scoped):
         if self.total is None:
             self.total, self.summed = self.prototype.blank(), 0
         total, self.total = self.total, None  # not kept half summed, should this be interrupted
-        add_events(total, self.back, self.summed)
-        self.total, self.summed = total, len(self.back)
+        add_events(total, self.back, self.summed, self.count)
+        self.total, self.summed = total, self.count
         result = total.copy()
         run: Run
         for run in self.runs:
@@ -150,7 +164,7 @@ class Window(Scoped):
         for run in self.runs:
             self.expire(run)
             events += run.events[run.start :]
-        return events + self.back
+        return events + self.present()
 
     @ccall
     def blank(self) -> State:
@@ -160,7 +174,7 @@ class Window(Scoped):
     def copy(self) -> State:
         twin = cast(Window, self.blank())
         self.copy_into(twin)
-        twin.block, twin.back = self.block, list(self.back)
+        twin.block, twin.back, twin.count = self.block, self.back, self.count
         twin.runs = [cast(Run, run).twin() for run in self.runs]
         if self.total is not None:
             twin.total, twin.summed = self.total.copy(), self.summed
@@ -168,7 +182,7 @@ class Window(Scoped):
 
     @cfunc
     def vet(self, other: Scoped) -> cython.int:
-        if self.size and self.back and cast(Window, other).back:
+        if self.size and self.count and cast(Window, other).count:
             raise no_shared_order("windows")
         return 0
 
@@ -176,9 +190,9 @@ class Window(Scoped):
     def join(self, other: Scoped) -> cython.int:
         theirs = cast(Window, other)
         self.advance(theirs.now)
-        if not self.back and not self.runs and (self.size or self.now == theirs.now):
+        if not self.count and not self.runs and (self.size or self.now == theirs.now):
             twin = cast(Window, theirs.copy())
-            self.runs, self.back, self.total = twin.runs, twin.back, None
+            self.runs, self.back, self.count, self.total = twin.runs, twin.back, twin.count, None
             return 0
         event: Event
         for event in theirs.events():
@@ -192,29 +206,28 @@ class Window(Scoped):
             new_run(faded(cast(Run, run).events, factor), cast(Run, run).ordered)
             for run in self.runs
         ]
-        self.back, self.total = faded(self.back, factor), None
+        self.back, self.total = faded(self.present(), factor), None
         return 0
 
     def tally(self) -> tuple[int, int, int]:
-        n, n_missing, n_late = self.snapshot().tally()
-        return n, n_missing + self.n_untimed, n_late + self.n_late
+        n, n_missing, _ = self.snapshot().tally()  # summed backwards, so its late ones are not
+        return n, n_missing + self.n_untimed, self.n_late
 
     def contents(self) -> Any:
         run: Run
         for run in self.runs:
             run.sort()
-        blocks = [cast(Run, each).events for each in self.runs] + [self.back]
+        blocks = [cast(Run, each).events for each in self.runs] + [self.present()]
         return [dump_events(events, self.levels) for events in blocks]
 
     def refill(self, contents: Any) -> None:
         *earlier, self.back = [restore_events(block, self.levels) for block in contents]
+        self.count = len(self.back)
         self.runs = [new_run(events, self.size > 0) for events in earlier]
         event: Event
         if self.size:
             full = [len(events) for events in earlier] in ([], [self.size])
-            require(
-                full and bool(earlier) <= len(self.back) <= self.size, "a window is the wrong size"
-            )
+            require(full and bool(earlier) <= self.count <= self.size, "a window is the wrong size")
         elif self.now == NEVER:
             require(not earlier and not self.back, "a window has events but no time")
         else:

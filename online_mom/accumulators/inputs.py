@@ -21,6 +21,7 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
     elif isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, _unmasked(values, place))
     elif hasattr(values, "__array__"):
+        values = decoded(values)
         dtype = getattr(values, "dtype", None) or getattr(values, "type", None)
         polars = hasattr(values, "has_nulls")  # whose __array__ takes ten times as long
         array = values.to_numpy() if polars else np.asarray(values)
@@ -48,6 +49,12 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
     return array if array.dtype == np.int64 and array.flags.aligned else array.astype(np.float64)
 
 
+def decoded(values: Any) -> Any:
+    """An Arrow dictionary as its values: numpy would take it without its nulls."""
+    arrow_type: Any = getattr(values, "type", None)
+    return values.cast(arrow_type.value_type) if hasattr(arrow_type, "index_type") else values
+
+
 def needs_converting(values: Any) -> bool:
     """Whether this is a long column that `as_column` might have to copy."""
     if not (hasattr(values, "__array__") and getattr(values, "ndim", 1) == 1):
@@ -70,7 +77,7 @@ def _is_wide(array: np.ndarray) -> bool:
     )
 
 
-def raw_columns(frame: Any) -> dict[Hashable, Any]:
+def raw_columns(frame: Any, absent: float | None = 0.0) -> dict[Hashable, Any]:
     """The columns of a dict, a data frame, a 2-D array or a list of records, by name."""
     if hasattr(frame, "items"):
         return _unique(list(frame.items()))
@@ -93,7 +100,7 @@ def raw_columns(frame: Any) -> dict[Hashable, Any]:
         return {column.name: column.to_native() for column in series}
     if isinstance(frame, str | bytes) or not isinstance(frame, Iterable):
         raise InvalidObservation(f"expected a frame or a dict of columns, not {frame!r:.60}")
-    return _columns_of_rows(list(frame))
+    return _columns_of_rows(list(frame), absent)
 
 
 def _unique(pairs: list[tuple[Hashable, Any]]) -> dict[Hashable, Any]:
@@ -103,10 +110,10 @@ def _unique(pairs: list[tuple[Hashable, Any]]) -> dict[Hashable, Any]:
     return columns
 
 
-def _columns_of_rows(rows: list[Any]) -> dict[Hashable, Any]:
+def _columns_of_rows(rows: list[Any], absent: float | None) -> dict[Hashable, Any]:
     if all(isinstance(row, Mapping) for row in rows):
         names = dict.fromkeys(name for row in rows for name in row)
-        return {name: [row.get(name, 0.0) for row in rows] for name in names}
+        return {name: [row.get(name, absent) for row in rows] for name in names}
     try:
         return dict(enumerate(zip(*rows, strict=True)))
     except (TypeError, ValueError):

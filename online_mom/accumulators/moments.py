@@ -75,6 +75,8 @@ class Moments(Statistics, OfNumbers):
                 raise refusal(
                     given[k], f" at position {k}", "is too small for any data with these sums"
                 )
+        if n == 1 and abs(exact[2] - exact[1] ** 2) > exact[2] / 10**9:
+            raise refusal(given[2], " at position 2", "is not the square of the one value")
         largest = Fraction(largest_value(len(given) - 1))
         if any(abs(s) > n * largest**k for k, s in enumerate(exact)):
             raise InvalidObservation(
@@ -115,7 +117,7 @@ class Moments(Statistics, OfNumbers):
 
     def _summary(self, k: int) -> Summary:
         """The summary, if it has moments up to `k`."""
-        if not 0 <= k <= self.order:
+        if k not in range(self.order + 1):
             raise IncompatibleState(f"moment {k} is not kept at order {self.order}")
         self._state.vouch(0, k)
         return Summary(self._state.summary())

@@ -72,7 +72,7 @@ class Recipe:
 
     def feed(self, stream: Any, frame: Any) -> Any:
         """Add a frame to a clone of `empty`, and return that."""
-        columns = raw_columns(frame)
+        columns = raw_columns(frame, absent=None)
         self.check_columns(list(columns))
         arguments = [
             {name: columns[name] for name in each} if isinstance(each, list) else columns[each]

@@ -1,13 +1,13 @@
 """Errors that survive dependence within a block: refit with one block left out at a time."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from online_mom.contract import Contract, Part, merge
+from online_mom.contract import Part, merge
 from online_mom.errors import Error, NotEnoughData
 from online_mom.inference.estimate import Estimate
 
@@ -35,7 +35,7 @@ def jackknife_cov(replicates: Any) -> np.ndarray:
     return deviations.T @ deviations * (len(values) - 1) / len(values)
 
 
-def jackknife(blocks: Mapping[Any, Contract] | Any) -> Estimate:
+def jackknife(blocks: Any) -> Estimate:
     """The estimate of a `Tumbling`'s or `Grouped`'s total, leaving out one block at a time.
 
     Events may depend on each other within a block, as long as the blocks are independent.
@@ -46,9 +46,9 @@ def jackknife(blocks: Mapping[Any, Contract] | Any) -> Estimate:
     >>> e.params, round(e.std_errors["mean"], 4)
     ({'mean': 3.0}, 1.5275)
     """
-    if not hasattr(blocks, "items"):
+    if not hasattr(blocks, "_blocks"):
         raise Error(f"jackknife needs a Tumbling or a Grouped, not {type(blocks).__name__}")
-    filled = [(key, block._plain()) for key, block in blocks.items() if block.n]
+    filled = [(key, block) for key, block in blocks._blocks() if block.n]
     if len(filled) < 2:
         raise NotEnoughData(f"the jackknife needs 2 blocks with data, and has {len(filled)}")
     parts = [block for _, block in filled]

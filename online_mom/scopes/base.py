@@ -31,7 +31,7 @@ class Enclosing(Scope, Contract):
     template: Any
 
     def _adopt(self, template: Any) -> State:
-        """Keep an empty copy of the template, and return its state."""
+        """Keep an empty copy of the template, and return a blank state for it."""
         if not isinstance(template, Contract):
             raise Error(
                 f"the template must be an accumulator, estimator or scope, not {template!r}"
@@ -41,7 +41,7 @@ class Enclosing(Scope, Contract):
         self.template = template.clone()
         if len(list(self._nesting())) > MAX_DEPTH:
             raise Error(f"scopes nest at most {MAX_DEPTH} deep")
-        return self.template._state
+        return self.template._state.blank()
 
     def _hold(
         self,

@@ -57,17 +57,21 @@ class Calendar:
         t -= t % self.quantum
         if self.zone is None:
             return t
+        while self.period > _HOUR and datetime.fromtimestamp(t // SECOND, self.zone).fold:
+            t -= t % (_HOUR // 4) + self.quantum  # a repeated hour lengthens the interval before it
         offset = self._offset(t)
         wall = (t + offset) // self.period * self.period
         if self.period <= _HOUR and self._offset(wall - offset) == offset:
-            start = wall - offset  # so a repeated hour makes intervals of its own
-        else:
-            local = (_EPOCH + timedelta(seconds=wall // SECOND)).replace(tzinfo=self.zone)
-            start = wall - _offset_of(local)
-            # If the clock jumped over that time, the interval starts at the jump.
-            while self._wall(start - self.quantum) >= wall:
-                start -= self.quantum
-        return start - start % self.quantum
+            return wall - offset  # so a repeated hour makes intervals of its own
+        return self.first_showing(wall)
+
+    def first_showing(self, wall: int) -> int:
+        """When the local clock first shows this time, or jumps over it."""
+        local = (_EPOCH + timedelta(seconds=wall // SECOND)).replace(tzinfo=self.zone)
+        start = wall - _offset_of(local)
+        while self._wall(start - self.quantum) >= wall:
+            start -= self.quantum
+        return start
 
     def _wall(self, t: int) -> int:
         return t + self._offset(t)
@@ -81,12 +85,12 @@ class Calendar:
             t += step
         return self.start(t)
 
-    def spanning(self, starts: Iterable[int]) -> Iterator[tuple[int, int]]:
+    def spanning(self, starts: Iterable[int], share: float) -> Iterator[tuple[int, int]]:
         """These starts and all between, each with 0, but a long gap as its start and its length."""
         edges = sorted(starts)
         gaps = np.diff(edges) // self.period - 1
-        rising = np.sort(gaps)
-        affordable = rising[(rising.cumsum() <= MAX_EMPTY) & (rising <= LONGEST_GAP)]
+        rising, budget = np.sort(gaps), max(share * MAX_EMPTY, 10 * len(edges))
+        affordable = rising[(rising.cumsum() <= budget) & (rising <= LONGEST_GAP)]
         unlisted = rising[len(affordable)] if len(affordable) < len(rising) else math.inf
         for (start, end), gap in zip(pairwise(edges), gaps.tolist(), strict=True):
             yield start, 0
@@ -104,7 +108,10 @@ class Calendar:
         start = self.start(t) - count * self.period
         if start < -5 * 10**18:  # before any time that an event can have
             return -5 * 10**18
-        return self.start(start + self.period // 2) if self.zone else start
+        if self.zone is None or self.period <= _HOUR:
+            return self.start(start)
+        wall = (self._wall(self.start(t)) // self.period - count) * self.period
+        return self.start(self.first_showing(wall))
 
     def codes(self, times: np.ndarray) -> tuple[np.ndarray, list[int]]:
         """A code for each time, and the distinct starts that the codes stand for."""
@@ -118,4 +125,5 @@ class Calendar:
 
 
 def _offset_of(moment: datetime) -> int:
-    return (moment.utcoffset() or timedelta(0)) // timedelta(seconds=1) * SECOND
+    """To the quarter hour, as every zone has been for decades."""
+    return round((moment.utcoffset() or timedelta(0)) / timedelta(minutes=15)) * _HOUR // 4

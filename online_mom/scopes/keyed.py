@@ -1,7 +1,7 @@
 """`Grouped` and `Tumbling`: a state for each key, or for each interval of time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import tzinfo
+from datetime import date, tzinfo
 from typing import Any, Self
 
 from online_mom._kernels import (
@@ -21,6 +21,7 @@ from online_mom.scopes.calendars import Calendar, zone_name
 from online_mom.scopes.tables import as_frame, tabulate
 from online_mom.scopes.times import (
     FOREVER,
+    NEVER,
     Span,
     as_given,
     checked_span,
@@ -38,13 +39,25 @@ class Collection(Enclosing):
         """The keys, as users know them, in order, and their states."""
         raise NotImplementedError
 
-    def _rows(self, state: Any, kind: int) -> tuple[list[Any], list[Any]]:
-        """As `_members`, for a table. In place of a state may stand a remark."""
+    def _rows(self, state: Any, kind: int, share: float) -> tuple[list[Any], list[Any]]:
+        """As `_members`, for a table. In place of a state may stand a remark.
+
+        `share` is how much of the table this state is.
+        """
         return self._members(state, kind)
+
+    def _blocks(self) -> list[tuple[Any, Contract]]:
+        """Each key's events as one accumulator or estimator, all as of the same time."""
+        with self._state as state:
+            items = self.items()
+            for _, part in items:
+                if isinstance(part, Enclosing) and state.now != NEVER:
+                    part._state.advance(state.now)
+        return [(key, part._plain()) for key, part in items]
 
     def _plain(self) -> Contract:
         if isinstance(self.template, Enclosing):
-            return merge([self.template._plain(), *(part._plain() for part in self.values())])
+            return merge([self.template._plain(), *(block for _, block in self._blocks())])
         return self.total()
 
     def _readings(self) -> dict[Any, Any]:
@@ -196,14 +209,14 @@ class Tumbling(Collection):
         starts = sorted(state.members)
         return self._shown(starts, kind), [state.members[start] for start in starts]
 
-    def _rows(self, state: Any, kind: int) -> tuple[list[Any], list[Any]]:
+    def _rows(self, state: Any, kind: int, share: float) -> tuple[list[Any], list[Any]]:
         """With the empty intervals, up to the present. The longest gaps may be one row each."""
-        if not state.members:
+        if state.earliest == NEVER:
             return [], []
+        calendar = state.calendar
+        ends = calendar.start(max(state.earliest, state.oldest)), calendar.start(state.now)
         starts, states = [], []
-        for start, unlisted in state.calendar.spanning(
-            {*state.members, state.calendar.start(state.now)}
-        ):
+        for start, unlisted in calendar.spanning({*state.members, *ends}, share):
             starts.append(start)
             own = state.members.get(start, state.prototype)
             states.append(
@@ -213,7 +226,10 @@ class Tumbling(Collection):
 
     def _start(self, t: Any) -> int:
         nanoseconds, _, kind = parse_time(t)
-        self._kind_with(kind)
+        if type(t) is date and self.tz:  # the local day
+            nanoseconds = self._state.calendar.first_showing(nanoseconds)
+        else:
+            self._kind_with(kind)
         return self._state.calendar.start(nanoseconds)
 
     def __contains__(self, t: Any) -> bool:

@@ -11,6 +11,7 @@ from online_mom._kernels import Coder, codes_of_integers, codes_of_objects, in_t
 from online_mom.accumulators.inputs import check_length, raw_columns
 from online_mom.errors import InvalidObservation
 
+_NOT_FOR_ARROW = ("Object", "Int128", "UInt128", "Sparse", "period", "interval")
 Coded = tuple[np.ndarray, Sequence[Any]]
 
 
@@ -33,7 +34,9 @@ def key_column(keys: Any) -> Coded:
         return _of_array(np.asarray(keys))
     if hasattr(keys, "cat") and hasattr(keys.cat, "codes"):  # pandas' categories; -1 is missing
         return _relabelled(np.asarray(keys.cat.codes) + np.int64(1), [None, *keys.cat.categories])
-    return _of_arrow(keys) if find_spec("pyarrow") else codes_of_objects(keys.to_list())
+    if find_spec("pyarrow") and not str(dtype).startswith(_NOT_FOR_ARROW):
+        return _of_arrow(keys)
+    return codes_of_objects(keys)
 
 
 def _is_column(value: Any) -> bool:
@@ -51,7 +54,8 @@ def _of_array(array: np.ndarray) -> Coded:
     kind = array.dtype.kind
     if kind == "i" or (kind == "u" and array.itemsize < 8):
         return codes_of_integers(array.astype(np.int64, copy=False))
-    if kind in "ufmM" and array.itemsize <= 8 and array.dtype.isnative:
+    if kind in "ufmM" and array.itemsize <= 8:
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)
         array = array.astype(float, copy=False) if kind == "f" else array
         codes, bits = codes_of_integers(array.view(np.int64))
         return _relabelled(codes, np.array(bits, np.int64).view(array.dtype))
@@ -75,7 +79,7 @@ def _of_arrow(keys: Any) -> Coded:
         return _of_array(column.to_numpy())
     if column.type in (pa.string(), pa.large_string(), pa.string_view()):
         codes, labels = _of_strings(column)
-    elif pa.types.is_nested(column.type):
+    elif pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
         return codes_of_objects(column.to_pylist())
     else:
         encoded = pc.dictionary_encode(column).unify_dictionaries().combine_chunks()

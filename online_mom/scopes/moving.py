@@ -1,7 +1,9 @@
 """`Rolling` and `Decayed`: one state of the recent past."""
 
+import copy
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from online_mom._kernels import (
     IGNORES_TIME,
     NEEDS_TIME,
     TAKES_TIME,
+    Batch,
     Moving,
     decay_state,
     window_state,
@@ -20,6 +23,7 @@ from online_mom.errors import Error
 from online_mom.scopes.base import Enclosing
 from online_mom.scopes.times import (
     FOREVER,
+    NEVER,
     SECOND,
     Span,
     checked_span,
@@ -27,7 +31,7 @@ from online_mom.scopes.times import (
     period_in_nanoseconds,
     seconds_in,
 )
-from online_mom.scopes.tracing import tracer
+from online_mom.scopes.tracing import Trace, any_trace, quick_trace
 
 MAX_SIZE = 10**9
 
@@ -54,13 +58,20 @@ class Recent(Moving, Enclosing):
             columns, reading = columns[:-1], columns[-1]
         batch, kind = self._checked_batch(columns, named, t)
         with self._state as state:
-            trace = tracer(self, batch, reading)
-            timed = self._admit(batch, kind)
-            if timed is batch:
-                return trace(batch)
-            # An event without a time is skipped, and so repeats the reading before it.
-            before = self.template._around(state.snapshot())._read(reading)
-            return np.append(before, trace(timed))[np.cumsum(batch.t != np.iinfo(np.int64).min)]
+            if quick := quick_trace(self, batch, reading):
+                return self._traced(batch, kind, reading, quick)
+            trial = copy.copy(self)  # any other reading may raise halfway
+            readings = trial._traced(batch, kind, reading, partial(any_trace, trial, reading))
+            state.add_batch(self._admit(batch, kind))
+            return readings
+
+    def _traced(self, batch: Batch, kind: int, reading: Any, trace: Trace) -> np.ndarray:
+        timed = self._admit(batch, kind)
+        if timed is batch:
+            return trace(batch)
+        # An event without a time is skipped, and so repeats the reading before it.
+        before = self.get()._read(reading)
+        return np.append(before, trace(timed))[np.cumsum(batch.t != NEVER)]
 
 
 class Rolling(Recent):
@@ -144,6 +155,9 @@ class _Regressor(base.Regressor):
 
     def predict_many(self, X: Any) -> Any:
         return self.get().predict_many(X)
+
+    def predict_interval(self, x: Any, level: float = 0.95) -> tuple[float, float]:
+        return self.get().predict_interval(x, level)
 
 
 def _unit_test_template() -> Any:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -34,7 +36,9 @@ def leaves(scope: Any, state: Any) -> tuple[list[list[Any]], list[State | str]]:
         counts = []
         for own in states:
             if isinstance(own, Scoped):
-                own_keys, held = level._rows(own, kind) if keyed else ([], [own.snapshot()])
+                own_keys, held = (
+                    level._rows(own, kind, 1 / len(states)) if keyed else ([], [own.snapshot()])
+                )
             else:
                 own_keys, held = [None], [own]
             keys += own_keys
@@ -54,7 +58,7 @@ def tabulate(scope: Any, state: Any) -> Table:
     leaf = scope._leaf
     remarks = {i: states[i] for i in np.flatnonzero([type(s) is str for s in states]).tolist()}
     for i in remarks:
-        states[i] = leaf._state
+        states[i] = leaf._state.blank()
     fit = _all_at_once if hasattr(leaf, "_tabulate") else _one_by_one
     levels = [level for level in scope._nesting() if isinstance(level._state, Keyed)]
     names = ["key"] + [
@@ -136,9 +140,13 @@ def as_frame(table: Table, backend: Any, names: Sequence[str] | None) -> Any:
         for name, part in _split(level, column).items()
     }
     if names is not None:
-        if len(names) != len(keys) or isinstance(names, str):
-            raise Error(f"expected a list of names for the key columns {list(keys)}, not {names!r}")
-        keys = dict(zip(names, keys.values(), strict=True))
+        if not len(table.n):  # there are no tuples to say how many columns they make
+            keys = {name: [] for name in names}
+        if isinstance(names, str) or not len(names) == len({*names}) == len(keys):
+            raise Error(f"expected a distinct name for each of {list(keys)}, not {names!r}")
+        keys = {
+            _unused(name, ()): column for name, column in zip(names, keys.values(), strict=True)
+        }
     columns: dict[str, Any] = {
         name: _storable(column, library.is_pandas_like()) for name, column in keys.items()
     }
@@ -167,6 +175,12 @@ def _storable(column: list[Any], pandas: bool) -> Any:
     present = types - {type(None)}
     if types == {int} and min(column) >= -(2**63) and max(column) < 2**63:
         return np.array(column, np.int64)
+    if present == {datetime}:  # a repeated hour has a fixed offset, but a column has one zone
+        zones = {key.tzinfo for key in column if key}
+        if len(zones) > 1 and None not in zones:
+            zone = next((zone for zone in zones if isinstance(zone, ZoneInfo)), UTC)
+            return [key and key.astimezone(zone) for key in column]
+        present = present if len(zones) == 1 else {datetime, object}
     if pandas:
         return (
             np.fromiter(column, object, len(column)) if int in types or tuple in types else column

@@ -6,8 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import KINDS, times_of_datetime64, times_of_objects, times_of_seconds
-from online_mom.accumulators.inputs import as_column
+from online_mom._kernels import (
+    KINDS,
+    plain_key,
+    times_of_datetime64,
+    times_of_objects,
+    times_of_seconds,
+)
+from online_mom.accumulators.inputs import as_column, decoded
 from online_mom.errors import Error, InvalidObservation
 
 Span = float | timedelta | np.timedelta64
@@ -20,6 +26,8 @@ FOREVER = 2**63 - 1
 def checked_span(name: str, span: Any) -> float | timedelta:
     """A span as a plain number or a plain timedelta."""
     if isinstance(span, np.timedelta64):
+        if np.datetime_data(span.dtype)[0] in ("Y", "M", "generic"):
+            raise Error(f"{name} must have a fixed length, which {span!r} has not")
         span = span.astype("m8[us]").item()
     if isinstance(span, timedelta):
         span = timedelta(span.days, span.seconds, span.microseconds)
@@ -44,12 +52,13 @@ def period_in_nanoseconds(period: float | timedelta) -> int:
 
 
 def largest_jump(harmless: float) -> int:
-    """How far an event may lie ahead of the feed, if a jump of `harmless` erases nothing real."""
-    return int(min(max(10 * YEAR, harmless), FOREVER))
+    """How far an event may lie in the future, if a jump of `harmless` erases nothing real."""
+    return int(min(max(YEAR, harmless), FOREVER))
 
 
 def time_column(times: Any) -> tuple[np.ndarray, np.ndarray | None, int]:
     """Nanoseconds (NEVER where missing), the fractions rounded away, and the kind of time."""
+    times = decoded(times)
     dtype = getattr(times, "dtype", None) or getattr(times, "type", None)
     aware = any(getattr(dtype, name, None) for name in ("tz", "time_zone"))
     if isinstance(times, np.ma.MaskedArray):
@@ -74,4 +83,6 @@ def as_given(t: int, kind: int, zone: tzinfo | None) -> float | datetime:
     if zone is None and KINDS[kind] not in ("naive", "aware"):
         return t / SECOND
     moment = datetime(1970, 1, 1) + timedelta(microseconds=t // 1000)
-    return moment if KINDS[kind] == "naive" else moment.replace(tzinfo=UTC).astimezone(zone or UTC)
+    if KINDS[kind] == "naive":
+        return moment
+    return plain_key(moment.replace(tzinfo=UTC).astimezone(zone or UTC))

@@ -1,7 +1,9 @@
 """Choosing the quickest way to a reading after every event, and stitching its pieces together."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,35 +22,45 @@ from online_mom._kernels import (
     window_starts,
 )
 from online_mom.accumulators.summaries import Summary
-from online_mom.errors import Error
+from online_mom.errors import Error, InfeasibleMoments, NotEnoughData, PrecisionLost
 
 _CHUNK = 1 << 15  # rows whose tables stay in cache
 Trace = Callable[[Batch], np.ndarray]
 
 
-def tracer(scope: Any, batch: Batch, reading: Any) -> Trace:
-    """A function that adds the batch and returns the readings. Raises now if it could later."""
+def any_trace(scope: Any, reading: Any, batch: Batch) -> np.ndarray:
+    readings = trace_states(scope._state, batch, partial(_read_one, scope, reading))
+    if not callable(reading) and np.isnan(readings).all():
+        plain = scope._plain()
+        with suppress(NotEnoughData, InfeasibleMoments, PrecisionLost):
+            if (
+                plain.n
+                and not hasattr(type(plain), str(reading))
+                and reading not in plain._values()
+            ):
+                raise Error(f"there is no reading {reading!r} among {list(plain._values())}")
+    return readings
+
+
+def _read_one(scope: Any, reading: Any, snapshot: Any) -> float:
+    value = scope._handed_out(snapshot)._read(reading)
+    if not isinstance(value, Real | np.bool_):
+        raise Error(f"the reading {reading!r} is a {type(value).__name__}, not a number")
+    return float(value)
+
+
+def quick_trace(scope: Any, batch: Batch, reading: Any) -> Trace | None:
+    """A function that adds the batch and returns the readings, if there is one that cannot fail."""
     state, template = scope._state, scope.template
-
-    def read(snapshot: Any) -> float:
-        return scope._handed_out(snapshot)._read(reading)
-
-    if callable(reading):  # which may raise, so it runs on a copy
-
-        def trace_copy(batch: Batch) -> np.ndarray:
-            readings = trace_states(state.copy(), batch, read)
-            state.add_batch(batch)
-            return readings
-
-        return trace_copy
+    if callable(reading):
+        return None
     if isinstance(scope._inner, LeastSquares):
-        known = {"intercept", *(batch.names or ()), *state.names}
-        if reading not in known and not hasattr(type(template), str(reading)):
-            raise Error(f"the regression has no coefficient or statistic {reading!r}")
+        if reading not in ("intercept", *(batch.names or ()), *state.names):
+            return None
+        read = partial(_read_one, scope, reading)
         return lambda batch: trace_coefficient(state, batch, template.clone(), reading, read)
     if not hasattr(template, "_read_all"):
-        template._read(reading)
-        return lambda batch: trace_states(state, batch, read)
+        return None
     read_all = partial(_read_all, template, reading)
     read_all(Summary(trace_summaries(state.blank(), batch[:0])))
     order = (

@@ -49,6 +49,7 @@ def test_nothing_and_one_event():
         *(pd.Series(GAPPY, dtype=dtype) for dtype in (float, "Int64", "Float32", "uint8[pyarrow]")),
         pl.Series(GAPPY),
         pa.array(GAPPY),
+        pa.chunked_array([pa.array(GAPPY).dictionary_encode()]),
         pa.chunked_array([GAPPY[:2], GAPPY[2:]]),
     ],
 )

@@ -65,3 +65,9 @@ def test_cross_moments():
         c.update(event, w)
     c.revert({"a": 9}, 2)
     assert (c.n, c.cov("a", "b"), c.central("a", "a", "b", "b")) == (2, -2, 4)
+
+
+def test_a_heavy_weight_would_cancel_n_eff():
+    m = by_event(om.Moments(), [1, 2, 4, 2.1], [0.3, 0.7, 1.1, 1e15 / 3])
+    with pytest.raises(om.PrecisionLost):
+        m.revert(2.1, 1e15 / 3)

@@ -45,7 +45,7 @@ def test_gamma_tails(offset, q):
         [x - 12, x - 4, x],
         method="gauss-legendre",
     )
-    assert [q, g.cdf([x])[0], 1 - g.sf(x)] == approx([float(below)] * 3, rel=2e-6)
+    assert [q, g.cdf(x), 1 - g.sf(x)] == approx([float(below)] * 3, rel=2e-6)
 
 
 @pytest.mark.parametrize("offset", OFFSETS)

@@ -100,3 +100,13 @@ def test_counts_fade():
     d.update(1, w=8, t=0)
     d.advance(20)
     assert d.get().n_eff == 2
+
+
+def test_a_mean_that_decays_towards_zero():
+    x = [1] * 37 + [0] * 3000
+    truth = (2**3.7 - 1) / (2 ** (np.arange(37, 3038) / 10) - 1)
+    traced, one = (om.Decayed(om.Bernoulli(), half_life=10) for _ in range(2))
+    np.testing.assert_allclose(traced.trace(x, "p")[36:], truth, rtol=1e-11)
+    for value in x:
+        one.update(value)
+    assert [one.get().p, traced.get().p] == pytest.approx([truth[-1]] * 2, rel=1e-11, abs=0)

@@ -204,3 +204,35 @@ def test_jackknife_by_day(served):
 def test_aggregate_names_a_mistake(mistake):
     with pytest.raises(om.Error):
         om.aggregate({"a": [1]}, om.Moments(), **mistake)
+
+
+def test_windows_are_pooled_as_of_one_time():
+    q = om.Grouped(om.Rolling(om.Moments(), period=10))
+    q.update_many(list("aabbcc"), [100, 100, 1, 2, 3, 4], t=[0, 1, 1000, 1001, 1002, 1003])
+    assert om.jackknife(q).params["mean"] == q.total().get().mean == 2.5
+
+
+def test_advance_reaches_later_groups():
+    q = om.Grouped(om.Rolling(om.Moments(), period=10))
+    q.advance(1000)
+    q = om.loads(om.dumps(q))
+    q.update("a", 1, t=5)
+    assert (q.n, q.n_late) == (0, 1)
+
+
+def test_key_columns_are_never_overwritten():
+    assert grouped(["open"], [1]).to_frame(names=["status"])["status_"][0] == "open"
+    with pytest.raises(om.Error, match="distinct"):
+        grouped([(1, 2)], [1]).to_frame(names=["k", "k"])
+
+
+def test_keys_that_arrow_cannot_hash():
+    months = pd.Series(pd.to_datetime(["2024-01-05", "2024-01-09", "2024-02-01"])).dt.to_period("M")
+    assert grouped(months, [1, 3, 5])[months[0]].mean == 2
+    objects = pl.Series([(1, 2), (1, int("2")), (3, 4)], dtype=pl.Object)
+    assert grouped(objects, [1, 3, 5]).keys() == [(1, 2), (3, 4)]
+
+
+def test_aggregate_takes_an_absent_field_for_missing():
+    q = om.aggregate([{"x": 1, "k": "a"}, {"x": 3}, {"k": "a"}], om.Moments(), x="x", by="k")
+    assert (q.keys(), q["a"].mean, q.n_missing) == (["a", None], 1, 1)

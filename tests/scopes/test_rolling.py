@@ -192,3 +192,38 @@ def test_a_pipeline_passes_the_time():
     for t in range(30):
         model.learn_one({"a": t}, 1.0, t=t)
     assert model[-1].n == 10
+
+
+def test_history_is_taken_in_any_order_and_the_future_in_none():
+    w = om.Rolling(om.Moments(), period=60)
+    with pytest.raises(om.InvalidObservation, match="future"):
+        w.update(1, t=5e9)
+    w.update_many([1, 2, 3], t=[datetime(year, 1, 1) for year in (1990, 2015, 2008)])
+    assert (w.get().mean, w.n_late) == (2, 1)
+    w.advance(5e9)
+    w.update(7, t=5e9 + 1)
+    assert w.get().mean == 7
+
+
+def test_seconds_are_taken_as_they_were_written():
+    times = [(17e9 + i) / 10 for i in range(50)]
+    w = om.Rolling(om.Moments(), period=0.3)
+    assert w.trace(np.ones(50), "n", t=times)[2:].tolist() == [3] * 48
+
+
+@pytest.mark.parametrize("reading", ["params", "typo"])
+def test_a_reading_that_is_no_number(reading):
+    w = om.Rolling(om.LinearRegression(), period=20)
+    with pytest.raises(om.Error, match=reading):
+        w.trace(RNG.random((5, 1)), RNG.random(5), reading, t=[1, 2, None, 3, 4])
+    assert om.dumps(w) == om.dumps(w.clone())
+
+
+def test_copies_go_on_by_themselves():
+    q = om.Grouped(om.Rolling(om.Moments(), size=5))
+    q.update_many([0] * 7, range(7))
+    first, second = q[0], q[0]
+    first.update(100)
+    q.update(0, 7)
+    second.update_many([10] * 4)
+    assert [w.get().mean for w in (first, q[0], second)] == [23.6, 5, 9.2]

@@ -115,3 +115,41 @@ def test_wild_times_take_no_memory():
 def test_settings_are_checked(settings):
     with pytest.raises(om.Error):
         om.Tumbling(om.Moments(), **settings)
+
+
+def test_kept_intervals_are_listed_though_empty():
+    b = om.Tumbling(om.Moments(), period=10, keep=4)
+    b.update_many([1, 2], t=[0, 100])
+    assert counts(b) == [0, 0, 0, 1]
+    b.advance(200)
+    assert counts(om.loads(om.dumps(b))) == [0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("day", ["2024-03-09", "2024-11-02"])
+@pytest.mark.parametrize("period", [1800, 5400, 7200, 86400])
+@pytest.mark.parametrize("keep", [1, 3])
+def test_keep_through_clock_changes(day, period, keep):
+    every, last = (om.Tumbling(om.Moments(), period, k, "America/New_York") for k in (None, keep))
+    for t in pd.date_range(day, periods=300, freq="15min", tz="UTC"):
+        every.update(1, t=t)
+        last.update(1, t=t)
+        assert last.keys() == every.keys()[-keep:] and last.n_late == 0
+    assert len(dict(every.items())) == len(every)
+    assert every.to_frame()["key"].dt.tz == ZoneInfo("America/New_York")
+
+
+def test_an_old_offset_saves_and_loads():
+    b = om.Tumbling(om.Moments(), period=86400, tz="Europe/Amsterdam")
+    b.update(1, t=datetime(1930, 3, 1, 12, tzinfo=UTC))
+    assert om.loads(om.dumps(b))[datetime(1930, 3, 1).date()].n == 1
+
+
+def test_empty_rows_are_limited_for_the_whole_table():
+    q = om.Grouped(om.Tumbling(om.Moments(1), period=1))
+    q.update_many(np.repeat(np.arange(60), 2), np.ones(120), t=[0, 99_000] * 60)
+    assert len(q.to_frame()) == 180
+
+
+def test_a_month_is_no_period():
+    with pytest.raises(om.Error, match="fixed length"):
+        om.Tumbling(om.Moments(), period=np.timedelta64(1, "M"))
