@@ -71,6 +71,5 @@ def test_a_million_groups(capsys, tmp_path):
     }
     with capsys.disabled():
         for name, job in jobs.items():
-            print(
-                f"\na million groups, {name}: {min(repeat(job, number=1, repeat=2)):.2f} s (target 2)"
-            )
+            seconds = min(repeat(job, number=1, repeat=2))
+            print(f"\na million groups, {name}: {seconds:.2f} s (target 2)")

@@ -35,6 +35,7 @@ compiled = _load()
 if TYPE_CHECKING:
     from .basis import *  # noqa: F403
     from .clock import *  # noqa: F403
+    from .coder import *  # noqa: F403
     from .components import *  # noqa: F403
     from .decay import *  # noqa: F403
     from .events import *  # noqa: F403
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from .statistics import *  # noqa: F403
     from .streams import *  # noqa: F403
     from .sums import *  # noqa: F403
+    from .threads import *  # noqa: F403
     from .traces import *  # noqa: F403
     from .windows import *  # noqa: F403
 else:

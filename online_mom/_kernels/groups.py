@@ -26,13 +26,15 @@ from cython.cimports.libc.string import memcpy
 if not cython.compiled:
     from .blocks import add_range
     from .clock import NEVER
+    from .coder import codes_of_integers
     from .events import Batch, Event
-    from .keys import codes_of_integers, plain_key
+    from .keys import plain_key
     from .partition import partition
     from .rows import Row
     from .scoped import Scoped, advance_inner, dumped_time, saved_time, vet_inner, whole
     from .states import State, require
-    from .sums import ANYTHING, Sums, in_threads, new_bench
+    from .sums import ANYTHING, Sums, new_bench
+    from .threads import in_threads
     from .windows import floored
 
 

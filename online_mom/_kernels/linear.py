@@ -16,7 +16,8 @@ if not cython.compiled:
     from .rows import sums_of
     from .solve import Solution
     from .streams import Examples, Features, Stream, as_record, variable_place
-    from .sums import Sums, in_threads
+    from .sums import Sums
+    from .threads import in_threads
     from .wide import Wide, exact_sum, plus, rounded, times
 
 PART = declare(cython.const[cython.int], 1 << 17)  # rows that one thread predicts at a time

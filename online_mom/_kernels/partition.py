@@ -10,7 +10,7 @@ from cython import longlong, nogil
 
 if not cython.compiled:
     from .events import Batch
-    from .sums import in_threads
+    from .threads import cores, in_threads
 
 
 def count_codes(all_codes: Any, groups: int, span: tuple[int, int]) -> Any:
@@ -62,7 +62,7 @@ def partition(batch: Batch, codes: Any, groups: int, levels: int, timed: bool) -
     It keeps its innermost `levels` of keys, and its times if `timed`.
     """
     codes = np.ascontiguousarray(codes, np.int64)
-    parts = max(1, min(4, batch.size >> 18, batch.size // (16 * groups)))
+    parts = max(1, min(cores(), batch.size >> 18, batch.size // (16 * groups)))
     spans = list(pairwise([batch.size * i // parts for i in range(parts + 1)]))
     counts = np.array(in_threads(partial(count_codes, codes, groups), spans))
     edges = np.concatenate([[0], counts.sum(axis=0).cumsum()])

@@ -59,7 +59,7 @@ def sum_unweighted(
                 lo[lane] += total.lo
                 deviation = value - pivot
                 square = deviation * deviation
-                second[lane] += square
+                second[lane] = fma(deviation, deviation, second[lane])
                 third[lane] = fma(square, deviation, third[lane])
                 fourth[lane] = fma(square, square, fourth[lane])
                 low[lane], high[lane] = min(low[lane], value), max(high[lane], value)

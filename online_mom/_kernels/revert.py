@@ -46,7 +46,7 @@ def spread_of(row: pointer[Row], shape: pointer[Shape], v: cython.int) -> Wide:
 def settle(row: pointer[Row], shape: pointer[Shape], v: cython.int, value: double) -> cython.bint:
     """If every value left of a variable is `value`, clear the noise out of its sums."""
     variable = variables_of(row) + v
-    if variable.checksum != cast(cython.uint, row.n) * fingerprint(value):
+    if variable.checksum != cast(cython.uint, row.n * fingerprint(value)):
         return False
     variable[0] = Variable(value, value, value, 0.0, variable.checksum, variable.flags & FADED)
     i: cython.int

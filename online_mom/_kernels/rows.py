@@ -64,13 +64,13 @@ def sums_of(row: pointer[Row], width: cython.int) -> pointer[Wide]:
 @nogil
 @cython.inline
 @exceptval(check=False)
-def fingerprint(x: double) -> cython.uint:
+def fingerprint(x: double) -> cython.ulonglong:
+    """Its low 32 bits count. It is a square, so that values around c do not sum like c."""
     bits: cython.ulonglong = 0
-    x += 0.0  # -0.0 becomes 0.0
     memcpy(address(bits), address(x), sizeof(double))
-    folded: cython.ulonglong = cast(cython.uint, bits ^ (bits >> 32))
-    square = folded * folded
-    return cast(cython.uint, square ^ (square >> 32))
+    bits <<= 1  # or -0.0 would differ from 0.0
+    bits ^= bits >> 32
+    return bits * bits >> 32
 
 
 @cfunc

@@ -223,8 +223,8 @@ class Scope(Stream):
         ahead: longlong = t - max(now, cast(longlong, time_ns()))
         if ahead > self._max_jump:
             raise InvalidObservation(
-                f"the time{place} is {ahead / cast(cython.double, YEAR):.1f} years in the future, and would erase the "
-                "state. If the time is right, call advance(t) first"
+                f"the time{place} is {ahead // YEAR} or more years in the future, and would erase "
+                "the state. If the time is right, call advance(t) first"
             )
         return 0
 

@@ -1,8 +1,6 @@
 """One row as a state."""
 
-import os
 import sys
-from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -43,6 +41,7 @@ if not cython.compiled:
         variables_of,
     )
     from .states import State, require
+    from .threads import in_threads
     from .wide import Wide
 
 if sys.byteorder != "little":
@@ -51,19 +50,6 @@ if sys.byteorder != "little":
     )
 
 ANYTHING = declare(Support, Support(-INFINITY, INFINITY, False))
-
-
-def in_threads(work: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
-    """Results in the order of the tasks, so that the number of threads changes nothing."""
-    tasks = list(tasks)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = min(len(tasks), cores or 1, 8)
-    if workers < 2:
-        return [work(task) for task in tasks]
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(work, tasks))
 
 
 @cfunc
@@ -279,7 +265,7 @@ class Sums(State):
         variable[0] = Variable(0.0, mean - reach, mean + reach, error * own[2].hi, 0, flags)
         move_pivot(self.row, shape, 0, mean)
         if constant:
-            checksum = fingerprint(mean) * cast(cython.uint, self.row.n)
+            checksum = cast(cython.uint, self.row.n * fingerprint(mean))
             variable[0] = Variable(mean, mean, mean, 0.0, checksum, 0)
             memset(own + 1, 0, (shape.size - 1) * sizeof(Wide))
 

@@ -1,5 +1,6 @@
 """The Python half of a stream of numbers, of records, or of features with a target."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from online_mom._kernels import (
@@ -18,7 +19,7 @@ from online_mom._kernels import (
     open_sums,
     variable_place,
 )
-from online_mom.accumulators.inputs import SLICE, as_batch, as_column, as_columns, needs_converting
+from online_mom.accumulators.inputs import as_batch, as_column, as_columns, slices, without_nulls
 from online_mom.contract import Contract, counts_from, whole_number
 from online_mom.errors import InvalidObservation
 
@@ -57,20 +58,21 @@ class OfNumbers(Univariate, Contract):
 
     def update_many(self, x: Any, w: Any = None) -> None:
         """Take in a column of values: all of them or, if one is bad, none."""
-        if w is None and needs_converting(x) and self._add_in_slices(x):
-            return
-        self._add_batch(self._batch(x, None, w))
+        parts = slices(x) if w is None else []
+        if not (parts and self._add_slices(parts)):
+            self._add_batch(self._batch(x, None, w))
 
-    def _add_in_slices(self, x: Any) -> bool:
-        """Convert a slice at a time, in the cache. False, with nothing added, for a bad value."""
+    def _add_slices(self, columns: Sequence[Any]) -> bool:
+        """False, with nothing added, for a bad value."""
 
-        def summed(start: int) -> Sums:
+        def summed(column: Any) -> Sums:
             part = self._around(self._state.blank())
-            part._add_batch(as_batch(as_column(getattr(x, "iloc", x)[start : start + SLICE]), None))
+            for values in without_nulls(column):
+                part._add_batch(self._batch(values, None, None))
             return part._state
 
         try:
-            total, *parts = in_threads(summed, range(0, len(x), SLICE))
+            total, *parts = in_threads(summed, columns)
         except InvalidObservation:
             return False  # the whole column will give its true position
         for part in parts:

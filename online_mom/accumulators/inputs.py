@@ -1,7 +1,9 @@
 """Users' columns and frames as numpy arrays that the kernels can read, with NaN for missing."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import lru_cache
 from numbers import Real
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -20,18 +22,14 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
         array = values
     elif isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, _unmasked(values, place))
-    elif hasattr(values, "__array__"):
+    elif has(values, "__array__"):
         values = decoded(values)
-        dtype = getattr(values, "dtype", None) or getattr(values, "type", None)
-        polars = hasattr(values, "has_nulls")  # whose __array__ takes ten times as long
-        array = values.to_numpy() if polars else np.asarray(values)
-        nullable = array.dtype.kind == "f" and not isinstance(dtype, np.dtype)
-        if (
-            nullable
-            and str(dtype).lower().lstrip("u").startswith(("int64", "int128"))
-            and _is_wide(array)
-        ):
-            # Its nulls made numpy take it for floats, which may have rounded it.
+        array = (
+            values.to_numpy()
+            if has(values, "has_nulls") or has(values, "iloc")
+            else np.asarray(values)
+        )
+        if array.dtype.kind == "f" and _may_have_rounded(values) and _is_wide(array):
             return numbers_of(values, place)
     elif isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
         return numbers_of(values, place)
@@ -49,22 +47,47 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
     return array if array.dtype == np.int64 and array.flags.aligned else array.astype(np.float64)
 
 
+def has(value: Any, name: str) -> bool:
+    """`hasattr` of the type, since a series takes microseconds to find that it lacks a name."""
+    return _has(type(value), name)
+
+
+_has = lru_cache(1024)(hasattr)
+
+
+def dtype_of(values: Any) -> Any:
+    return values.dtype if has(values, "dtype") else values.type if has(values, "type") else None
+
+
 def decoded(values: Any) -> Any:
     """An Arrow dictionary as its values: numpy would take it without its nulls."""
-    arrow_type: Any = getattr(values, "type", None)
-    return values.cast(arrow_type.value_type) if hasattr(arrow_type, "index_type") else values
+    encoded = has(values, "type") and has(values.type, "index_type")
+    return values.cast(values.type.value_type) if encoded else values
 
 
-def needs_converting(values: Any) -> bool:
-    """Whether this is a long column that `as_column` might have to copy."""
-    if not (hasattr(values, "__array__") and getattr(values, "ndim", 1) == 1):
+def _may_have_rounded(values: Any) -> bool:
+    """Whether these are long integers, which numpy takes for floats if some are null."""
+    dtype = dtype_of(values)
+    if isinstance(dtype, np.dtype):
         return False
-    if not hasattr(values, "__len__") or len(values) <= 2 * SLICE:
-        return False
-    dtype = getattr(values, "dtype", None)
-    return isinstance(values, np.ma.MaskedArray) or not (
-        isinstance(dtype, np.dtype) and dtype in _READY
-    )
+    return str(dtype).lower().lstrip("u").startswith(("int64", "int128"))
+
+
+def slices(values: Any) -> list[Any]:
+    """A long column that `as_column` might copy, in parts that fit the cache. Else nothing."""
+    if type(values) is np.ndarray and values.dtype in _READY:
+        return []
+    if not has(values, "__array__") or length_hint(values) <= 2 * SLICE:
+        return []
+    rows = values.iloc if has(values, "iloc") else values
+    return [rows[start : start + SLICE] for start in range(0, len(values), SLICE)]
+
+
+def without_nulls(values: Any) -> list[Any]:
+    """polars drops its nulls faster than it fills them: the values, and a NaN for each null."""
+    if not (has(values, "has_nulls") and values.has_nulls()):
+        return [values]
+    return [values.drop_nulls(), np.broadcast_to(np.nan, values.null_count())]
 
 
 def _unmasked(values: np.ma.MaskedArray, place: str) -> np.ndarray:

@@ -13,7 +13,7 @@ from online_mom._kernels import (
     times_of_objects,
     times_of_seconds,
 )
-from online_mom.accumulators.inputs import as_column, decoded
+from online_mom.accumulators.inputs import as_column, decoded, dtype_of, has
 from online_mom.errors import Error, InvalidObservation
 
 Span = float | timedelta | np.timedelta64
@@ -59,12 +59,14 @@ def largest_jump(harmless: float) -> int:
 def time_column(times: Any) -> tuple[np.ndarray, np.ndarray | None, int]:
     """Nanoseconds (NEVER where missing), the fractions rounded away, and the kind of time."""
     times = decoded(times)
-    dtype = getattr(times, "dtype", None) or getattr(times, "type", None)
+    dtype = dtype_of(times)
     aware = any(getattr(dtype, name, None) for name in ("tz", "time_zone"))
     if isinstance(times, np.ma.MaskedArray):
         return times_of_objects(times)
     if aware and hasattr(dtype, "base"):  # pandas would make an object of each
-        times = np.asarray(times, dtype.base)  # type: ignore[union-attr]
+        times = np.asarray(times, dtype.base)
+    elif has(times, "has_nulls"):  # polars, whose __array__ is slow
+        times = times.to_numpy()
     if hasattr(times, "__array__"):
         array = np.require(times, requirements=["A", "E"])  # an aligned, plain array
         if array.ndim != 1:
