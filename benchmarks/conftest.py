@@ -51,5 +51,5 @@ def pytest_terminal_summary(terminalreporter):
     for work, own, peer, theirs, target in RESULTS:
         ratio = theirs / own
         shown = f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.1f}" if ratio >= 1 else f"{ratio:.2f}"
-        goal = f"{target:g}x{'' if ratio >= target else ', missed'}"
+        goal = f"{target:g}x{'' if ratio >= target else ', missed'}" if target else "none"
         write(f"| {work} | {duration(own)} | {peer} | {duration(theirs)} | {shown}x | {goal} |")

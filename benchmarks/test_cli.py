@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,7 @@ def report(capsys):
 def test_a_grouped_fit(race, files, form):
     path, printed = files / "large", {}
     race(
-        f"fit {path.stat().st_size / 1e6:,.0f} MB of CSV by 100 keys, against {form}",
+        f"`fit` {path.stat().st_size / 1e6:,.0f} MB of CSV by 100 keys",
         lambda: printed.update(ours=output(*COMMAND, "fit", path, *GROUPED)),
         {
             form: lambda: printed.update(
@@ -99,6 +100,20 @@ def test_a_grouped_fit(race, files, form):
     )
     shapes = {fit["key"]: fit["params"]["shape"] for fit in json.loads(printed["ours"])}
     assert shapes == pytest.approx(json.loads(printed["theirs"]), rel=1e-9)
+
+
+@pytest.mark.parametrize("count", [10, 10_000])
+def test_a_small_file(race, files, tmp_path, count):
+    path = tmp_path / "calls.csv"
+    with (files / "tenth").open() as file:
+        path.write_text("".join(islice(file, count + 1)))
+    peers = {"pandas": lambda: output(sys.executable, "-c", PANDAS.format(""), path)}
+    race(
+        f"`fit` {count:,} rows of CSV",
+        lambda: output(*COMMAND, "fit", path, *GROUPED),
+        peers,
+        target=1,
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of peak memory")

@@ -1,5 +1,7 @@
 """The online-mom command."""
 
+import atexit
+import gc
 import sys
 
 from online_mom.extras import MissingExtra, require
@@ -10,6 +12,9 @@ def main() -> None:
         require("cli", "the command")
     except MissingExtra as error:
         sys.exit(f"Error: {error}")
+    # Searching scipy's modules for cycles, as they load and again at exit, takes 0.3 s.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from .commands import command
 
     command(prog_name="online-mom")
