@@ -41,14 +41,17 @@ if TYPE_CHECKING:
     from .events import *  # noqa: F403
     from .fits import *  # noqa: F403
     from .groups import *  # noqa: F403
+    from .intervals import *  # noqa: F403
     from .keys import *  # noqa: F403
     from .layout import *  # noqa: F403
     from .linear import *  # noqa: F403
     from .named import *  # noqa: F403
     from .numbers import *  # noqa: F403
     from .pairs import *  # noqa: F403
+    from .quick_traces import *  # noqa: F403
     from .ranks import *  # noqa: F403
     from .readings import *  # noqa: F403
+    from .records import *  # noqa: F403
     from .scoped import *  # noqa: F403
     from .scopes import *  # noqa: F403
     from .solve import *  # noqa: F403

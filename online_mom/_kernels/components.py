@@ -20,10 +20,11 @@ if not cython.compiled:
     from .linear import LeastSquares, Plan, feature_of
     from .named import NamedSums
     from .numbers import bad_value, number, weight_of
+    from .records import as_record
     from .rows import add_value, sums_of
     from .scopes import Absent, Moving, given
     from .solve import entry
-    from .streams import Features, Stream, Univariate, Value, as_record
+    from .streams import Features, Stream, Univariate, Value
     from .sums import Sums
     from .wide import Wide, exact_sum, minus, rounded, times
 

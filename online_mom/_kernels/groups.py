@@ -1,6 +1,5 @@
-"""The states of `Grouped` and `Tumbling`: one inner state for each key, or each interval."""
+"""An inner state for each key: the state of `Grouped`, and what `Tumbling` shares with it."""
 
-import heapq
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -31,11 +30,10 @@ if not cython.compiled:
     from .keys import plain_key
     from .partition import partition
     from .rows import Row
-    from .scoped import Scoped, advance_inner, dumped_time, saved_time, vet_inner, whole
+    from .scoped import Scoped, advance_inner, dumped_time, saved_time, vet_inner
     from .states import State, require
     from .sums import ANYTHING, Sums, new_bench
     from .threads import in_threads
-    from .windows import floored
 
 
 editions = declare(cython.ulonglong, 0)
@@ -299,126 +297,3 @@ class Groups(Keyed):
     @ccall
     def blank(self) -> State:
         return groups_state(self.prototype)
-
-
-@ccall
-def intervals_state(prototype: State, calendar: Any, keep: longlong) -> "Intervals":
-    """Keeps the latest `keep` intervals of the calendar, or all of them if that is 0."""
-    intervals: Intervals = Intervals.__new__(Intervals)
-    intervals.begin(prototype)
-    intervals.members, intervals.starts, intervals.oldest = {}, [], NEVER
-    intervals.calendar, intervals.keep = calendar, keep
-    intervals.advanced = intervals.earliest = NEVER
-    intervals.quantum, intervals.zoned = calendar.quantum, calendar.zone is not None
-    return intervals
-
-
-@final
-@cclass
-class Intervals(Keyed):
-    """Its keys are the times at which its intervals start."""
-
-    calendar = declare(object, visibility="readonly")
-    quantum: longlong  # no interval starts within one
-    zoned: cython.bint
-    keep: longlong
-    starts: list  # a heap, if some are to be dropped
-    oldest = declare(longlong, visibility="readonly")  # the first start that is kept
-    earliest = declare(longlong, visibility="readonly")  # of all events' times
-    last: State  # of the last event, which came in the quantum at `last_quantum`
-    last_quantum: longlong
-
-    @cfunc
-    def enrol(self, key: Any, state: State) -> State:
-        if self.keep:
-            heapq.heappush(self.starts, key)
-        self.members[key] = state
-        return state
-
-    @cfunc
-    @exceptval(check=False)
-    def recall(self, t: longlong) -> cython.void:
-        if t != NEVER and (t < self.earliest or self.earliest == NEVER):
-            self.earliest = t
-
-    @cfunc
-    def drop_old(self) -> cython.int:
-        if self.keep and self.now != NEVER:
-            self.oldest, self.last = self.calendar.back(self.now, self.keep - 1), None
-            while self.starts and self.starts[0] < self.oldest:
-                del self.members[heapq.heappop(self.starts)]
-        return 0
-
-    @cfunc
-    @cython.exceptval(-1)
-    def add(self, event: Event, w: double) -> cython.int:
-        self.recall(event.t)
-        quantum = floored(event.t, self.quantum)
-        later: cython.bint = quantum > self.now
-        self.now = max(self.now, event.t)
-        if later:
-            self.drop_old()
-        if self.last is None or quantum != self.last_quantum:
-            start = self.calendar.start(quantum) if self.zoned else quantum
-            if start < self.oldest:
-                self.n_late += 1
-                return 0
-            self.last, self.last_quantum = self.member(start), quantum
-        return self.last.add(event, w)
-
-    @ccall
-    def add_batch(self, batch: Batch) -> cython.int:
-        if batch.size <= FEW:
-            return add_each(self, batch, 0, batch.size)
-        self.recall(batch.t.min())
-        codes, starts = self.calendar.codes(batch.t)
-        if self.keep:
-            own = np.array(starts)[codes]
-            newest, which = np.unique(np.maximum.accumulate(own), return_inverse=True)
-            oldest = np.array([self.calendar.back(t, self.keep - 1) for t in newest.tolist()])
-            self.n_late += int((own < np.maximum(oldest[which], self.oldest)).sum())
-            self.now = max(self.now, batch.t.max())
-            self.drop_old()
-            kept = np.flatnonzero(own >= self.oldest)
-            batch, codes = batch[kept], codes[kept]
-        return self.distribute(batch, codes, starts, self.levels)
-
-    @ccall
-    @cython.exceptval(-1)
-    def advance(self, t: longlong) -> cython.int:
-        Keyed.advance(self, t)
-        return self.drop_old()
-
-    @ccall
-    def blank(self) -> State:
-        return intervals_state(self.prototype, self.calendar, self.keep)
-
-    @ccall
-    def copy(self) -> State:
-        twin = cast(Intervals, Keyed.copy(self))
-        twin.oldest, twin.earliest = self.oldest, self.earliest
-        return twin
-
-    @cfunc
-    def join(self, other: Scoped) -> cython.int:
-        Keyed.join(self, other)
-        self.recall(cast(Intervals, other).earliest)
-        return self.drop_old()
-
-    def contents(self) -> Any:
-        return [*Keyed.contents(self), dumped_time(self.earliest)]
-
-    def refill(self, contents: Any) -> None:
-        Keyed.refill(self, contents[:3])
-        (earliest,) = contents[3:]
-        self.earliest = saved_time(earliest)
-        require(self.earliest <= self.now, "intervals begin after they end")
-        count = len(self.members)
-        self.drop_old()
-        require(len(self.members) == count, "an interval is too old to be kept")
-
-    @cfunc
-    def saved_key(self, key: Any) -> Any:
-        sound = -(2**63) < whole(key) <= self.now and self.calendar.start(key) == key
-        require(sound, "an interval is not one of the calendar's")
-        return key

@@ -13,9 +13,10 @@ if not cython.compiled:
     from .events import Batch
     from .named import NamedSums
     from .numbers import bad_value, other_number
+    from .records import Examples, as_record
     from .rows import sums_of
     from .solve import Solution
-    from .streams import Examples, Features, Stream, as_record, variable_place
+    from .streams import Features, Stream, variable_place
     from .sums import Sums
     from .threads import in_threads
     from .wide import Wide, exact_sum, plus, rounded, times

@@ -17,9 +17,10 @@ if not cython.compiled:
     from .linear import LeastSquares
     from .named import NamedSums
     from .numbers import weight_of
+    from .records import as_record
     from .rows import add_value
     from .scoped import Scoped
-    from .streams import Stream, Univariate, as_record
+    from .streams import Stream, Univariate
     from .sums import Sums
 
 IGNORES_TIME, TAKES_TIME, NEEDS_TIME = range(3)

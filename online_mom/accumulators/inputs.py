@@ -52,7 +52,7 @@ def has(value: Any, name: str) -> bool:
     return _has(type(value), name)
 
 
-_has = lru_cache(1024)(hasattr)
+_has: Any = lru_cache(1024)(hasattr)
 
 
 def dtype_of(values: Any) -> Any:
