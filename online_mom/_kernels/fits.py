@@ -79,6 +79,17 @@ class Fitted(Univariate):
         part = mean - floor(mean)
         return variance_of(row, shape, 0) >= part * (1 - part) - 1e-12
 
+    @cfunc
+    @final
+    def mean_and_spread(self, x: Any) -> tuple[double, double]:
+        """The mean and the squared CV. Zeros unless they settle the fit, and `x` is above 0."""
+        sums = self.own()
+        if not (self.unfixed and isinstance(x, (float, int)) and x > 0 and self.sound(sums)):
+            return 0.0, 0.0
+        shape = address(sums.layout.shape)
+        mean = mean_of(sums.row, shape, 0)
+        return mean, variance_of(sums.row, shape, 0) / mean / mean
+
     @ccall
     def _fitted(self) -> Sequence[float]:
         """The parameters, in their order."""
@@ -149,21 +160,18 @@ class GammaCdf(Fitted):
 
     def cdf(self, x: Any) -> Any:
         """The probability of a value up to and including `x`."""
-        if not (isinstance(x, (float, int)) and x > 0):
-            return self._at("cdf", x)
-        shape, scale = self._fitted()
-        if shape > 1e5:  # where scipy's loses the far tail
-            return self._at("cdf", x)
-        return self._incomplete_gamma(shape, x / scale)
+        mean, spread = self.mean_and_spread(x)
+        if spread > 1e-5:  # or scipy's would lose the far tail
+            return self._incomplete_gamma(1 / spread, cast(double, x) / mean / spread)
+        return self._at("cdf", x)
 
 
 @cclass
 class LogNormalCdf(Fitted):
     def cdf(self, x: Any) -> Any:
         """The probability of a value up to and including `x`."""
-        if not (isinstance(x, (float, int)) and x > 0):
-            return self._at("cdf", x)
-        mu: double
-        sigma: double
-        mu, sigma = self._fitted()
-        return erfc((mu - log(x)) / (sigma * sqrt(2))) / 2
+        mean, spread = self.mean_and_spread(x)
+        if spread > 0:
+            var: double = log1p(spread)
+            return erfc((log(mean / cast(double, x)) - var / 2) / sqrt(2 * var)) / 2
+        return self._at("cdf", x)

@@ -67,6 +67,7 @@ def test_long_columns_of_any_dtype(dtype, step):
 
 @pytest.mark.parametrize("make", [pl.Series, pa.array, lambda x: pd.Series(x, dtype="Int32")])
 def test_very_long_columns_with_nulls(make):
+    assert by_batch(om.Moments(), make(GAPPY * 500)).n_missing == 500
     m = by_batch(om.Moments(), make(GAPPY * 100_000))
     assert (m.n, m.n_missing) == (500_000, 100_000) and m.var == pytest.approx(45.2, rel=1e-14)
     with pytest.raises(om.InvalidObservation, match="position 600000"):
