@@ -62,8 +62,7 @@ class Model:
         for info in getattr(self.family, "_shape_info", list)():
             if info.integrality and info.name not in self.fixed:
                 self.integers.append(info.name)
-            low, high = getattr(info, "endpoints", info.domain)  # older scipy has only the second
-            ranges[info.name] = float(low), float(high)
+            ranges[info.name] = float(info.endpoints[0]), float(info.endpoints[1])
         return ranges
 
     def _check_fixed(self) -> None:
