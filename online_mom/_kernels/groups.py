@@ -257,17 +257,27 @@ def add_spans_to_rows(states: list, batch: Batch, bounds: Any, span: tuple[int, 
 
 
 @ccall
-def groups_state(prototype: State) -> "Groups":
+def groups_state(prototype: State, bins: Any = None) -> "Groups":
+    """`bins`, if given, is the range of all keys but None."""
     groups: Groups = Groups.__new__(Groups)
     groups.begin(prototype)
     groups.members, groups.advanced = {}, NEVER
     groups.levels += 1
+    groups.bins = bins
     return groups
 
 
 @final
 @cclass
 class Groups(Keyed):
+    bins: Any
+
+    @cfunc
+    def saved_key(self, key: Any) -> Any:
+        if self.bins is not None and key is not None:
+            require(type(key) is int and key in self.bins, "a key is not one of the bins")
+        return plain_key(key)
+
     @cfunc
     @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
@@ -277,6 +287,8 @@ class Groups(Keyed):
         key = event.key if self.levels == 1 else event.outer[self.levels - 2]
         state = self.members.get(key)
         if state is None:  # enrolled only once it has taken the event
+            if self.bins is not None:  # the event may be a loaded window's
+                self.saved_key(key)
             state = self.newcomer()
             cast(State, state).add(event, w)
             self.members[key] = state
@@ -296,4 +308,4 @@ class Groups(Keyed):
 
     @ccall
     def blank(self) -> State:
-        return groups_state(self.prototype)
+        return groups_state(self.prototype, self.bins)

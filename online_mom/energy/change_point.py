@@ -70,11 +70,14 @@ class ChangePoint(Examples, Contract, Predictive, base.Regressor):
             raise Error(f"kind must be one of {', '.join(kinds)}, not {kind!r}")
         if not (isinstance(resolution, Real) and FINEST <= float(resolution) <= COARSEST):
             raise Error(f"resolution must be {FINEST} to {COARSEST} degrees, not {resolution!r}")
+        if not isinstance(on, Hashable):
+            raise Error(f"on must be the name of one feature, not {on!r}")
         self.on = on.item() if isinstance(on, np.generic) else on
         self.kind, self.resolution, self.weights = kind, float(resolution), weights
         self._place = variable_place("temperature" if on is None else self.on)
         one_bin = closed_sums(("temperature", None), [(0, 1)], counts_from(weights))
-        self._attach(groups_state(one_bin), largest_product(2))
+        first, last = (math.floor(end / self.resolution) for end in (COLDEST, HOTTEST))
+        self._attach(groups_state(one_bin, range(first, last + 1)), largest_product(2))
         self._expect(2, only=one_bin.names)
 
     def _unit_test_skips(self) -> set[str]:

@@ -81,3 +81,11 @@ def test_mutations(name):
                 repr(loaded + loaded)
         assert om.dumps(loaded)
     assert refused
+
+
+@pytest.mark.parametrize("key", ["a", 10**12])
+def test_a_temperature_bin_that_cannot_be(key):
+    template, events = EXAMPLES["ChangePoint"]
+    description, (*clock, (keys, *rest)) = decode(om.dumps(events.by_batch(template.clone())))
+    with pytest.raises(om.InvalidState, match="bins"):
+        om.loads(encode([description, [*clock, [(key, *keys[1:]), *rest]]]))
