@@ -48,6 +48,11 @@ class OfNumbers(Univariate, Contract):
         """Read and feed this state. A subclass adds its support."""
         self._attach(state, largest_value(state.layout.order))
 
+    @property
+    def weights(self) -> str:
+        """What a weight means: "relative" or "counts"."""
+        return self._state.form["weights"]
+
     def _reformed(self, description: dict[str, Any]) -> Self:
         twin = self.clone()
         twin._use(power_sums(description["order"], description["weights"]))

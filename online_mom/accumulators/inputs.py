@@ -166,7 +166,7 @@ def as_batch(columns: np.ndarray | Mapping[Hashable, np.ndarray], w: Any) -> Bat
         names, arrays = tuple(columns), list(columns.values())
         size = len(arrays[0]) if arrays else 0
         for name, column in columns.items():
-            if len(column) != size:
+            if len(column) != size:  # so that the message is built only when it is needed
                 check_length(size, column, f"values{variable_place(name)}")
     if w is None:
         return Batch(size, names, arrays, None)

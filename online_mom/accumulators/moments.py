@@ -128,11 +128,6 @@ class Moments(Statistics, OfNumbers):
         return self._state.layout.order
 
     @property
-    def weights(self) -> str:
-        """What a weight means: "relative" or "counts"."""
-        return self._state.form["weights"]
-
-    @property
     def weight(self) -> float:
         """The sum of the weights."""
         return self._state.weight

@@ -162,11 +162,6 @@ class Family(Fitted, OfNumbers, Twinned):
         return Moments._on(self._state)
 
     @property
-    def weights(self) -> str:
-        """What a weight means: "relative" or "counts"."""
-        return self._state.form["weights"]
-
-    @property
     def n_samples(self) -> float:
         """river's name for the sum of the weights."""
         return self._state.weight
