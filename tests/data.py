@@ -1,4 +1,6 @@
-"""Real data sets, read in place from a folder beside the checkout. Tests skip without them."""
+"""Real data sets, read in place from a folder beside the checkout. Without them a test skips, or in
+CI fails.
+"""
 
 import os
 import re
@@ -13,7 +15,8 @@ FOLDER = Path(os.getenv("ONLINE_MOM_DATA", Path(__file__).parents[2] / "shared" 
 
 def path(name):
     if not (FOLDER / name).exists():
-        pytest.skip(f"the real data set {name} is not in {FOLDER}")
+        stop = pytest.fail if os.getenv("CI") else pytest.skip
+        stop(f"the real data set {name} is not in {FOLDER}")
     return FOLDER / name
 
 

@@ -40,6 +40,13 @@ class CrossMoments(OfRecords):
             f"cov({a}, {b})": self.cov(a, b) for a, b in combinations_with_replacement(names, 2)
         }
 
+    def _every_moment(self) -> dict[Any, float]:
+        names, monomials = self.variables, self._state.sums.layout.terms.monomials
+        products = [
+            sorted((names[v] for v in m), key=str) for m in monomials[1:] if m[0] < len(names)
+        ]
+        return {tuple(product): self.central(*product) for product in products}
+
     def _readings(self) -> dict[str, Any]:
         return {"variables": self.variables}
 

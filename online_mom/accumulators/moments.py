@@ -94,6 +94,9 @@ class Moments(Statistics, OfNumbers):
     def _values(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in _STATISTICS[: self.order]}
 
+    def _every_moment(self) -> dict[Any, float]:
+        return {k: self.central(k) for k in range(2, self.order + 1)}
+
     def _ranges(self) -> dict[str, tuple[float, float]]:
         return {"var": (0.0, math.inf)}
 

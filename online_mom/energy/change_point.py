@@ -163,6 +163,9 @@ class ChangePoint(Examples, Contract, Predictive, base.Regressor):
     def _readings(self) -> dict[str, Any]:
         return {"shape": self.shape, **self.params}
 
+    def _typical_event(self) -> dict[Any, float]:
+        return {self.on: 50.0}
+
     @property
     def shape(self) -> str:
         """The shape that was fitted: `kind`, or what "auto" chose."""

@@ -11,11 +11,12 @@ from online_mom._kernels import NormalCdf
 from online_mom.families.base import POSITIVE, REAL, Family
 from online_mom.families.twins import Twin
 
+LOC_SCALE = {"loc": REAL, "scale": POSITIVE}
+
 
 class LocationScale(Family, ContinuousDistribution):
     """loc + scale * z, where z has the distribution `_standard`, with this mean and variance."""
 
-    _parameters: ClassVar = {"loc": REAL, "scale": POSITIVE}
     _standard: ClassVar[Any]
     _standard_mean: ClassVar[float] = 0.0
     _standard_var: ClassVar[float] = 1.0
@@ -82,6 +83,7 @@ class Logistic(LocationScale):
     <Logistic(): n=2, loc=4, scale=1.65399>
     """
 
+    _parameters = LOC_SCALE
     _standard, _standard_var = stats.logistic, math.pi**2 / 3
 
 
@@ -94,6 +96,7 @@ class Laplace(LocationScale):
     {'loc': 0.0, 'scale': 1.0}
     """
 
+    _parameters = LOC_SCALE
     _standard, _standard_var = stats.laplace, 2.0
 
 
@@ -106,6 +109,7 @@ class Gumbel(LocationScale):
     <Gumbel(): n=5, loc=3.97425, scale=5.24198>
     """
 
+    _parameters = LOC_SCALE
     _standard, _standard_mean, _standard_var = stats.gumbel_r, np.euler_gamma, math.pi**2 / 6
 
     def _given_loc(self, loc: float, mean: Any) -> Any:  # type: ignore[override]

@@ -111,6 +111,9 @@ class Line(OfExamples, base.Regressor):
                 "a feature cannot be called 'intercept': rename it, or pass intercept=False"
             )
 
+    def _typical_event(self) -> dict[Any, float]:
+        return dict.fromkeys(self._state.names, 2.0)
+
     def _regressors(self, names: Names) -> Names:
         """The features among a state's variables, in the order that users know them."""
         require_variables((self.target,), names)

@@ -1,7 +1,9 @@
 import json
+import shutil
 import signal
 import sys
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ import online_mom as om
 from online_mom.cli.job import Job
 from online_mom.cli.live import pipe, repeats
 from online_mom.cli.reading import Delivery, FeedReader
+from tests.state.test_format_1 import FOLDER as FORMAT_1
 
 WATCH = "watch --x x --model moments --refresh 50ms"
 HOUR = timedelta(hours=1)
@@ -160,3 +163,23 @@ def test_an_endless_line_is_dropped_and_not_held(monkeypatch):
 def test_only_the_latest_ids_are_remembered(monkeypatch):
     monkeypatch.setattr(repeats, "REMEMBERED", 2)
     assert repeats.Repeats().fresh(list("abacca")).tolist() == [1, 1, 0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "counts"),
+    [
+        ("ids", "--x x --by q --model gamma --id id", [11, 11]),
+        ("window", "--x T --y x --model linear --time t --window 30s", [24]),
+        ("best", "--x x --model best --half-life 10", [24]),
+    ],
+)
+def test_a_checkpoint_of_format_1_resumes(start, tmp_path, name, options, counts):
+    """Release 0.1.0 wrote it after events 1 to 20. Here 19 and 20 come again."""
+    state = Path(shutil.copy(FORMAT_1 / f"watch-{name}.checkpoint", tmp_path))
+    fields = [
+        {"id": i, "q": "ab"[i % 2], "x": i * i, "T": i % 5, "t": 1.7e9 + i} for i in range(19, 23)
+    ]
+    lines = "".join(json.dumps(event) + "\n" for event in fields)
+    records = start("watch", options, "--checkpoint", state).send(lines).end().records
+    assert [fit["n"] for fit in records[-len(counts) :]] == counts
+    assert om.load(state).n == sum(counts)

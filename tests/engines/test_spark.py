@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,6 +11,7 @@ import online_mom as om
 from online_mom.engines import on_spark
 from tests.engines.cases import CALLS, COUNTED, JOBS, assert_rows, assert_same
 from tests.engines.clusters import spark_session
+from tests.state.test_format_1 import FOLDER as FORMAT_1
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 TABLE = pa.Table.from_pandas(CALLS)
@@ -140,3 +143,15 @@ def test_a_restarted_stream_counts_every_event_once(spark, calls, tmp_path):
         run(TABLE[:10], om.Normal())
     with pytest.raises(om.Error, match=r"om\.estimates"):
         om.aggregate(stream, om.Gamma(), x="handle")
+
+
+def test_a_checkpoint_of_format_1_goes_on(spark, tmp_path):
+    """Release 0.1.0 wrote it after the first batch, which held 0 to 9."""
+    shutil.unpack_archive(FORMAT_1 / "spark-checkpoint.zip", tmp_path)
+    source = spark.readStream.format("rate-micro-batch").option("rowsPerBatch", 10).load()
+    stream, rows = source.selectExpr("value % 2 as key", "cast(value as double) as x"), []
+    writer = om.estimates(stream, om.Gamma(), x="x", by="key").writeStream
+    writer = writer.foreachBatch(lambda batch, _: rows.extend(batch.collect()))
+    writer.option("checkpointLocation", str(tmp_path)).trigger(once=True).start().awaitTermination()
+    found = [(row.key, row.n, row.shape) for row in sorted(rows)]
+    assert found == [(0, 10, pytest.approx(9**2 / 33)), (1, 10, pytest.approx(10**2 / 33))]

@@ -232,3 +232,11 @@ def test_a_counted_weight_is_that_many_events_towards_a_fit():
         fed(om.Gamma(weights="counts"), [3], [5]).estimate()
     ((best, aic),) = fed(om.BestFit(weights="counts"), [2], [3]).ranking()
     assert (best.rate, aic) == pytest.approx((0.5, 2 + 6 * (1 + math.log(2))))
+
+
+def test_a_fixed_centre_is_matched_to_the_mean_square_about_it():
+    """About 3, the values 2, 4 and 9 have a mean square of 38 / 3."""
+    wald, normal = om.InverseGaussian(mu=3), om.Normal(mu=3)
+    for family in wald, normal:
+        family.update_many([2, 4, 9])
+    assert (wald.lam, normal.sigma**2) == pytest.approx((81 / 38, 38 / 3))

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import online_mom as om
 
@@ -236,3 +237,10 @@ def test_keys_that_arrow_cannot_hash():
 def test_aggregate_takes_an_absent_field_for_missing():
     q = om.aggregate([{"x": 1, "k": "a"}, {"x": 3}, {"k": "a"}], om.Moments(), x="x", by="k")
     assert (q.keys(), q["a"].mean, q.n_missing) == (["a", None], 1, 1)
+
+
+def test_the_jackknife_of_equal_blocks_is_the_t_interval_of_their_means():
+    x = np.random.default_rng(0).gamma(2, 3, (5, 8))
+    estimate = om.jackknife(grouped(np.repeat(range(5), 8), x.ravel()))
+    limits = stats.ttest_1samp(x.mean(axis=1), 0).confidence_interval()
+    assert estimate.dof == 4 and estimate.conf_int()["mean"] == pytest.approx(tuple(limits))

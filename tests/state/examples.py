@@ -7,12 +7,11 @@ from tests.catalogue import LEAVES, SCOPES
 
 def examples():
     """By name: an empty template, and its events."""
-    found = {}
-    for name, (template, *events) in LEAVES.items():
-        found[name] = template, events
-    for leaf in "Gamma", "LinearRegression robust":
+    found = {name: (template, events) for name, (template, *events) in LEAVES.items()}
+    for leaf in "Gamma", "LinearRegression robust", "BestFit", "Patience", "ChangePoint":
+        template, events = found[leaf]
         for name, scope in SCOPES.items():
-            found[f"{name} of {leaf}"] = scope(LEAVES[leaf][0]), []
+            found[f"{name} of {leaf}"] = scope(template), events
     for outer, inner in ("grouped", "tumbling"), ("period", "grouped"), ("grouped", "decayed"):
         found[f"{outer} of {inner}"] = SCOPES[outer](SCOPES[inner](om.Moments())), []
     return {

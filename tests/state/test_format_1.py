@@ -1,32 +1,78 @@
-"""Files of format 1, which every later release must open. Never write them again."""
+"""What release 0.1.0 wrote, which every later release must open. Never write these files again.
+
+events.json has the simulated events that each state was fed, and errors.json the standard errors
+that the release itself read from it.
+"""
 
 import json
+import pickle
+import zipfile
+from datetime import timedelta
 from pathlib import Path
 
+import msgpack
+import numpy as np
 import pytest
 
 import online_mom as om
 from online_mom.checks import expect_alike
 from tests import exact
 from tests.state.examples import examples
+from tests.state.test_saving import sealed
 
 FOLDER = Path(__file__).parent / "format_1"
-EVENTS = json.loads((FOLDER / "events.json").read_text())  # simulated: what each file was fed
-TEMPLATES = {name: template for name, (template, _) in examples().items()}
+EVENTS = json.loads((FOLDER / "events.json").read_text())
+ERRORS = json.loads((FOLDER / "errors.json").read_text())
+TEMPLATES = {name: template for name, (template, _) in examples().items()} | {
+    "BestFit-zeros": om.BestFit(),
+    "BestFit-negative": om.BestFit(),
+    "weeks-of-Moments": om.Tumbling(om.Moments(), period=timedelta(weeks=1)),
+}
 
 
-@pytest.mark.parametrize("name", EVENTS)
-def test_it_opens_whole_and_goes_on(name):
+def from_file(name):
+    return om.load(
+        FOLDER / f"{name}.mom", TEMPLATES[name] if name in ("GMM", "from_scipy") else None
+    )
+
+
+def into_template(name):
+    return om.load(FOLDER / f"{name}.mom", TEMPLATES[name])
+
+
+def unpickled(name):
+    with zipfile.ZipFile(FOLDER / "pickles.zip") as pickles:
+        return pickle.loads(pickles.read(name))
+
+
+def fed(name, stream=None):
     columns, named = EVENTS[name]
-    fresh = TEMPLATES[name].clone()
-    like = fresh.clone() if "custom" in str(fresh._description()) else None
-    loaded = om.load(FOLDER / f"{name}.mom", like)
-    fresh.update_many(*columns, **named)
+    stream = TEMPLATES[name].clone() if stream is None else stream
+    stream.update_many(*columns, **named)
+    return stream
+
+
+@pytest.mark.parametrize("opened", [from_file, into_template, unpickled])
+@pytest.mark.parametrize("name", EVENTS)
+def test_it_opens_whole_and_goes_on(name, opened):
+    loaded, fresh = opened(name), fed(name)
     assert type(loaded) is type(fresh) and loaded.n > 0
     expect_alike(loaded, fresh)
-    for stream in loaded, fresh:
-        stream.update_many(*columns, **named)
-    expect_alike(loaded, fresh)
+    expect_alike(om.loads(om.dumps(loaded), like=loaded), fresh)
+    if not name.startswith("size"):
+        expect_alike(loaded + fresh, fresh + fresh)
+        expect_alike(fresh + loaded, fresh + fresh)
+    expect_alike(fed(name, loaded), fed(name, fresh))
+
+
+@pytest.mark.parametrize(("name", "power"), [("Gamma", 3), ("Gamma", 4), ("Moments-counted", 7)])
+def test_the_comparison_sees_a_wrong_sum(name, power):
+    saved = (FOLDER / f"{name}.mom").read_bytes()
+    description, row = msgpack.unpackb(saved[5:-4])
+    words = np.frombuffer(row, "<f8").copy()
+    words[9 + 2 * power] *= 1.001
+    with pytest.raises(AssertionError, match="one way"):
+        expect_alike(om.loads(sealed(msgpack.packb([description, words.tobytes()]))), fed(name))
 
 
 def test_against_exact_arithmetic():
@@ -36,14 +82,31 @@ def test_against_exact_arithmetic():
     assert om.load(FOLDER / "Moments.mom").kurtosis == pytest.approx(kurtosis, rel=1e-13)
 
 
-def test_river_components():
+@pytest.mark.parametrize("opened", [lambda name: om.load(FOLDER / f"{name}.mom"), unpickled])
+def test_river_components(opened):
     """Each was fed 1, 2, ..., 40."""
-    stat, scorer, drift = (
-        om.load(FOLDER / f"{k}.mom") for k in ("Stat", "TailScorer", "MomentDrift")
-    )
+    stat, scorer, drift = map(opened, ("Stat", "TailScorer", "MomentDrift"))
     assert stat.get() == pytest.approx((40**2 - 1) / 12)
     assert (scorer.n, scorer.score_one({"x": 20.5})) == (40, 0)
     assert (drift.n, drift.false_alarm_every) == (40, 10**9)
+
+
+def test_pickled_river_objects():
+    pipeline, agg = unpickled("pipeline"), unpickled("agg")
+    assert pipeline.predict_one({"T": 48, "site": "A"}) == pytest.approx(900)
+    pipeline.learn_one({"T": 80, "site": "A"}, -100)
+    assert pipeline.predict_one({"T": 50, "site": "A"}) == pytest.approx(1100)
+    agg.learn_one({"q": "help", "x": 240})
+    assert [*agg.transform_one({"q": "help"}).values()] == pytest.approx([8])
+
+
+def test_pickled_results_and_derived_families():
+    for estimate, limits in unpickled("estimates"):
+        assert estimate.summary()
+        for name, ends in estimate.conf_int().items():
+            assert ends == pytest.approx(limits[name])
+    assert unpickled("staffing").p_wait == pytest.approx(1 / 3)
+    assert unpickled("derive").params == pytest.approx({"k": 24 / 7, "t": 7 / 6})
 
 
 def test_every_type_has_a_file():

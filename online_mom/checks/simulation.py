@@ -1,0 +1,81 @@
+"""Simulated events that suit a template, and the ways to feed them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from online_mom._kernels import Univariate
+from online_mom.accumulators.inputs import raw_columns
+from online_mom.checks.comparison import expect
+from online_mom.scopes.base import Enclosing
+
+SIZE = 240
+
+
+@dataclass
+class Events:
+    """Columns for `update_many`. One event has a missing value, and weights are unequal."""
+
+    columns: list[Any]
+    named: dict[str, np.ndarray]
+    x: int  # the place of x among the columns
+
+    @classmethod
+    def suited_to(cls, template: Any, x: Any, y: Any) -> "Events":
+        rng = np.random.default_rng(0)
+        leaf = template._leaf if isinstance(template, Enclosing) else template
+        if x is None:
+            x, y = _simulated(leaf, rng)
+        if isinstance(leaf, Univariate) or getattr(leaf, "_x_is_a_number", False):
+            x = first = np.array(x, float)
+        else:
+            record = {name: np.array(column, float) for name, column in raw_columns(x).items()}
+            x, first = record, next(iter(record.values()))
+        size = len(first)
+        first[size // 3] = math.nan
+        keys = [rng.choice(["a", "b"], size) for _ in range(getattr(template, "_n_keys", 0))]
+        named = {"w": rng.uniform(0.5, 2, size)}
+        if getattr(template, "_timing", 0):
+            named["t"] = np.linspace(0, 200, size) + rng.uniform(0, 3, size)
+        return cls([*keys, x, *([np.asarray(y)] if template._arity == 2 else [])], named, len(keys))
+
+    def __len__(self) -> int:
+        return len(self.named["w"])
+
+    def take(self, rows: Any) -> tuple[list[Any], dict[str, Any]]:
+        columns = [
+            {name: own[rows] for name, own in column.items()}
+            if isinstance(column, dict)
+            else column[rows]
+            for column in self.columns
+        ]
+        return columns, {name: column[rows] for name, column in self.named.items()}
+
+    def by_event(
+        self, stream: Any, rows: slice = slice(None), then: Callable[[Any], Any] = id
+    ) -> Any:
+        for i in range(len(self))[rows]:
+            columns, named = self.take(i)
+            expect(stream.update(*columns, **named) is None, "update returns something")
+            then(stream)
+        return stream
+
+    def by_batch(self, stream: Any, rows: Any = slice(None)) -> Any:
+        columns, named = self.take(rows)
+        stream.update_many(*columns, **named)
+        return stream
+
+
+def _simulated(leaf: Any, rng: np.random.Generator) -> tuple[Any, Any]:
+    if isinstance(leaf, Univariate):
+        low, high, whole = leaf._bounds
+        if high - low < 1e12:
+            x = low + (high - low) * rng.beta(2, 3, SIZE)
+        else:
+            x = max(low, 0) + rng.gamma(2, 3, SIZE)
+        return np.round(x) if whole else x, None
+    columns = {name: rng.gamma(2, 3, SIZE) for name in getattr(leaf._state, "names", ()) or "ab"}
+    return columns, sum(columns.values()) + rng.normal(size=SIZE)
