@@ -7,15 +7,18 @@ import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# Compiled as one unit, so that small functions are inlined across files, in the order of imports.
+# The files are compiled as one unit, so that small functions are inlined across them. Each follows
+# the files that it imports, except those that it names only in annotations.
+FILES = {path.stem: path for path in sorted(Path("online_mom/_kernels").glob("*/[!_]*.py"))}
 IMPORTS = {
-    path.stem: re.findall(r"from \.(\w+) import", path.read_text(encoding="utf-8"))
-    for path in sorted(Path("online_mom/_kernels").glob("[!_]*.py"))
+    name: re.findall(r"from \.\S*?(\w+) import", path.read_text("utf-8").split("TYPE_CHECKING:")[0])
+    for name, path in FILES.items()
 }
-KERNELS = list(TopologicalSorter(IMPORTS).static_order())
+KERNELS = [FILES[name].as_posix() for name in TopologicalSorter(IMPORTS).static_order()]
 
 if sys.platform == "win32":
     FLAGS = ["/O2", "/fp:precise"]
@@ -36,14 +39,17 @@ if CHECKED:
 
 
 def extension(target: str) -> Extension:
-    sources = [f"online_mom/_kernels/{name}.py" for name in KERNELS]
     unit = Path("build", f"_{target}.pyx")
-    text = "".join(f'include "../{source}"\n' for source in sources)
+    text = "".join(f'include "../{source}"\n' for source in KERNELS)
     if not unit.exists() or unit.read_text() != text:
         unit.parent.mkdir(exist_ok=True)
         unit.write_text(text)
-    flags = FLAGS + TARGETS[target]
-    return Extension(f"online_mom._kernels._{target}", [str(unit)], extra_compile_args=flags)
+    return Extension(
+        f"online_mom._kernels._{target}",
+        [str(unit)],
+        include_dirs=[numpy.get_include()],
+        extra_compile_args=FLAGS + TARGETS[target],
+    )
 
 
 DIRECTIVES = {

@@ -5,7 +5,6 @@ from .components.drift import MomentDrift as MomentDrift
 from .components.stat import Stat as Stat
 from .components.tail import TailScorer as TailScorer
 from .contract import merge as merge
-from .documents import dumps as dumps
 from .engines.aggregate import aggregate as aggregate
 from .engines.aggregate import estimates as estimates
 from .errors import Error as Error
@@ -13,6 +12,7 @@ from .errors import IncompatibleState as IncompatibleState
 from .errors import InfeasibleMoments as InfeasibleMoments
 from .errors import InvalidObservation as InvalidObservation
 from .errors import InvalidState as InvalidState
+from .errors import NoFit as NoFit
 from .errors import NotEnoughData as NotEnoughData
 from .errors import PrecisionLost as PrecisionLost
 from .families.best_fit import BestFit as BestFit
@@ -22,6 +22,7 @@ from .families.counts import Binomial as Binomial
 from .families.counts import Geometric as Geometric
 from .families.counts import NegativeBinomial as NegativeBinomial
 from .families.counts import Poisson as Poisson
+from .families.family import Family as Family
 from .families.location import Gumbel as Gumbel
 from .families.location import Laplace as Laplace
 from .families.location import Logistic as Logistic
@@ -37,6 +38,10 @@ from .families.symbolic import derive as derive
 from .families.weibull import Weibull as Weibull
 from .inference.estimate import Estimate as Estimate
 from .inference.jackknife import jackknife as jackknife
+from .persistence.files import load as load
+from .persistence.files import save as save
+from .persistence.saving import dumps as dumps
+from .persistence.saving import loads as loads
 from .plots import plot as plot
 from .regression.gmm import GMM as GMM
 from .regression.instrumental import IVRegression as IVRegression
@@ -45,6 +50,3 @@ from .scopes.keyed import Grouped as Grouped
 from .scopes.keyed import Tumbling as Tumbling
 from .scopes.moving import Decayed as Decayed
 from .scopes.moving import Rolling as Rolling
-from .state import load as load
-from .state import loads as loads
-from .state import save as save

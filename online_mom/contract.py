@@ -1,45 +1,52 @@
 """What accumulators, estimators and scopes all do alike: clone, merge, copy, pickle and show."""
 
 import copy
-import html
-import inspect
 import math
 from collections.abc import Callable, Iterable
-from datetime import timedelta
-from functools import cache
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from online_mom._kernels import Batch, State, Stream, Univariate, own_methods
+from online_mom._kernels import FOREVER, IGNORES_TIME, Batch, State, Stream, Univariate, own_methods
+from online_mom.display import html_table, shown
 from online_mom.errors import (
     Error,
-    IncompatibleState,
-    InfeasibleMoments,
-    NotEnoughData,
-    PrecisionLost,
+    NoFit,
 )
+from online_mom.inference.estimate import Estimate
+from online_mom.persistence.descriptions import check_descriptions
+from online_mom.persistence.pickling import public, reduced, users_attributes
+from online_mom.reports.fits import flat_figures
+from online_mom.reports.table import Columns, row_by_row
+from online_mom.settings import is_users, parameters_of
 
 _Base = Stream if TYPE_CHECKING else object
-
-
-@cache
-def parameters_of(constructor: Callable[..., None]) -> dict[str, Any]:
-    """The default of each argument."""
-    arguments = list(inspect.signature(constructor).parameters.values())[1:]
-    return {a.name: a.default for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)}
 
 
 class Contract(_Base):  # type: ignore[valid-type, misc]
     """Goes after a compiled stream among a class's bases, and before any of river's.
 
     As in river, each argument of `__init__` is kept in an attribute of the same name. All data
-    lives in `_state`; the instance's own attributes are settings, which its twins share.
+    lives in `_state`; the instance's own attributes are settings, which its copies share.
     """
 
     __slots__ = ()
 
+    # A scope's compiled half has its own values of these four.
+    _n_keys: int = 0
+    _timing: int = IGNORES_TIME
+    _max_jump: int = FOREVER
+    _zoned: bool = False
+
+    _takes_records: ClassVar[bool] = False  # whether x is a dict, and not a number
+    # By method, the signature and the docstring to show where the arguments depend on a template.
+    _documented: ClassVar[dict[str, tuple[str, str]]] = {}
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         own_methods(cls)
+        for name, (signature, text) in vars(cls).get("_documented", {}).items():
+            if isinstance(method := getattr(cls, name), FunctionType):
+                setattr(cls, name, _redescribed(method, signature, text))
 
     def _batch(self, x: Any, y: Any, w: Any) -> Batch:
         """The arguments of `update_many` as columns for the state, their values not yet checked."""
@@ -50,14 +57,14 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
 
     def _description(self) -> dict[str, Any]:
         """Plain values that say what this is. They are saved, and must agree for a merge."""
-        name = vars(type(self)).get("_saved_as", type(self).__name__)
-        description = {"type": name, **self._settings(), **self._state.form}
-        if not type(self).__module__.startswith("online_mom."):
-            description["custom"] = True
-        return description
+        description = {"type": self._saved_name(), **self._settings(), **self._state.form}
+        return description | {"custom": True} if is_users(type(self)) else description
+
+    def _saved_name(self) -> str:
+        return vars(type(self)).get("_saved_as", type(self).__name__)
 
     def _reformed(self, description: dict[str, Any]) -> Self:
-        """An empty twin whose state has the described form, which a view's may not share."""
+        """An empty clone whose state has the described form, which a view's may not share."""
         return self.clone()
 
     def _check_agrees(self, other: "Contract") -> None:
@@ -88,7 +95,7 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         self._check_agrees(other)
         theirs = other._snapshot()  # so that no two locks are ever held at once
         with self._state as state:
-            state.absorb(theirs)
+            state.append(theirs)
         return self
 
     def __add__(self, other: Self) -> Self:
@@ -97,7 +104,7 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         self._check_agrees(other)
         total = self._snapshot()
         with other._state as theirs:
-            total.absorb(theirs)
+            total.append(theirs)
         return self._around(total)
 
     def __radd__(self, other: int) -> Self:
@@ -109,15 +116,63 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if id(self._state) not in memo:  # views that are copied together stay linked
             memo[id(self._state)] = self._snapshot()
-        twin = self._around(memo[id(self._state)])
-        if hasattr(self, "__dict__"):
-            twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
-        return twin
+        other = self._around(memo[id(self._state)])
+        other.__setstate__(copy.deepcopy(_attributes(self), memo))
+        return other
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from online_mom.documents import dumps, unpickle
+        return reduced(self)
 
-        return unpickle, (type(self), self._settings(), dumps(self))
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        for name, value in attributes.items():
+            setattr(self, name, value)
+
+    def _pickled_class(self) -> Any:
+        return type(self) if is_users(type(self)) else public(self._saved_name())
+
+    # What scopes, tables and engines ask of any stream. These answers are for one that is no scope.
+
+    @property
+    def _leaf(self) -> Any:
+        """The accumulator or estimator within any scopes."""
+        return self
+
+    def _nesting(self) -> list[Any]:
+        """The scopes, from the outermost in."""
+        return []
+
+    def _rows(self, state: Any) -> tuple[list[tuple[str, list[Any]]], list[Any]]:
+        """The title and keys of each keyed scope, and for each row a leaf's state or a remark."""
+        return [], [state]
+
+    def _blocks(self) -> list[tuple[Any, "Contract"]]:
+        """Each key's events as one accumulator or estimator, all as of the same time."""
+        raise Error(f"blocks come from a Tumbling or a Grouped, not from a {type(self).__name__}")
+
+    def _check_shardable(self, timed: bool) -> None:
+        """Raise if parts of a frame cannot be fed apart and then merged."""
+
+    def _tabulate(self, states: list[State]) -> Columns:
+        """The fits of many states like this one's."""
+        return row_by_row(self, states)
+
+    def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
+        """The parameters that a fit to these columns can have, and the type of each figure."""
+        return (), {}
+
+    def _figures_of(self, estimate: Estimate) -> dict[str, Any]:
+        return flat_figures(estimate)
+
+    def _has_error(self, name: Any) -> bool:
+        """Whether the sums are of an order that gives this parameter a standard error."""
+        return True
+
+    def _estimate(self) -> Estimate:
+        return self.estimate()  # type: ignore[attr-defined]
+
+    def _probes(self) -> dict[Any, Callable[[], Any]]:
+        """Readings that take arguments, for `check_estimator` to compare."""
+        return {}
 
     def _plain(self) -> "Contract":
         """The accumulator or estimator of everything that a scope holds."""
@@ -131,12 +186,14 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         """A parameter or a statistic by name, or a function of this. NaN while there is no fit."""
         try:
             return reading(self) if callable(reading) else self._plain()._named(reading)
-        except (NotEnoughData, InfeasibleMoments, PrecisionLost):
+        except NoFit:
             return math.nan
 
+    def _has_statistic(self, name: Any) -> bool:
+        return isinstance(name, str) and hasattr(type(self), name)
+
     def _named(self, name: Any) -> float:
-        statistic = isinstance(name, str) and hasattr(type(self), name)
-        if statistic and name not in getattr(self._state, "names", ()):
+        if self._has_statistic(name):
             return getattr(self, name)
         if isinstance(self, Univariate):  # whose readings are all known before any data
             raise Error(f"{type(self).__name__} has no reading {name!r}")
@@ -177,40 +234,17 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         return html_table(title, facts.items())
 
 
-def shown(value: Any) -> str:
-    """Short text for a person, with no control characters in it."""
-    text = f"{value:.6g}" if isinstance(value, float) else str(value)
-    return text if text.isprintable() else repr(text)
+def _attributes(stream: Any) -> dict[str, Any]:
+    return getattr(stream, "__dict__", {}) | users_attributes(stream)
 
 
-def html_table(caption: str, rows: Iterable[Iterable[Any]]) -> str:
-    lines = ("".join(f"<td>{html.escape(shown(cell))}</td>" for cell in row) for row in rows)
-    body = "".join(f"<tr>{line}</tr>" for line in lines)
-    return f"<table><caption>{html.escape(caption)}</caption>{body}</table>"
-
-
-def check_descriptions(mine: dict[str, Any], theirs: dict[str, Any]) -> None:
-    for name in {**mine, **theirs}:
-        a, b = (
-            value.total_seconds() if isinstance(value, timedelta) else value
-            for value in (mine.get(name), theirs.get(name))
-        )
-        if isinstance(a, dict) and isinstance(b, dict):
-            check_descriptions(a, b)
-        elif a != b and name != "seed":
-            raise IncompatibleState(f"{name} differs: {a!r:.200} and {b!r:.200}")
-
-
-def counts_from(weights: str) -> bool:
-    if weights not in ("relative", "counts"):
-        raise Error(f"weights must be 'relative' or 'counts', not {weights!r}")
-    return weights == "counts"
-
-
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or not low <= value <= high:
-        raise Error(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
-    return int(value)
+def _redescribed(method: Any, signature: str, text: str) -> Any:
+    same: Any = FunctionType(
+        method.__code__, method.__globals__, None, method.__defaults__, method.__closure__
+    )
+    same.__kwdefaults__, same.__doc__ = method.__kwdefaults__, text
+    same.__text_signature__ = f"(self, {signature})"
+    return same
 
 
 Part = TypeVar("Part", bound=Contract)

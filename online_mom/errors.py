@@ -1,5 +1,7 @@
 """Everything that the library raises about data and states."""
 
+NO_DATA = "no data"  # the reason that an empty state gives
+
 
 class Error(ValueError):
     """The base of every error here.
@@ -18,7 +20,18 @@ class InvalidObservation(Error):
     """
 
 
-class PrecisionLost(InvalidObservation):
+class NoFit(Error):
+    """There is no answer on these data. It is the base of the three errors that say why.
+
+    >>> try:
+    ...     om.Gamma().params
+    ... except om.NoFit as reason:
+    ...     print(reason)
+    no data
+    """
+
+
+class PrecisionLost(InvalidObservation, NoFit):
     """The sums do not hold the digits that an answer needs.
 
     >>> m = om.Moments()
@@ -47,7 +60,7 @@ class InvalidState(Error):
     """
 
 
-class NotEnoughData(Error):
+class NotEnoughData(NoFit):
     """The fit needs more events.
 
     >>> om.Gamma().params
@@ -56,7 +69,7 @@ class NotEnoughData(Error):
     """
 
 
-class InfeasibleMoments(Error):
+class InfeasibleMoments(NoFit):
     """No member of the model has the moments that were observed.
 
     >>> g = om.Gamma()

@@ -33,34 +33,59 @@ def _load() -> ModuleType:
 compiled = _load()
 
 if TYPE_CHECKING:
-    from .basis import *  # noqa: F403
-    from .clock import *  # noqa: F403
-    from .coder import *  # noqa: F403
-    from .components import *  # noqa: F403
-    from .decay import *  # noqa: F403
-    from .events import *  # noqa: F403
-    from .fits import *  # noqa: F403
-    from .groups import *  # noqa: F403
-    from .intervals import *  # noqa: F403
-    from .keys import *  # noqa: F403
-    from .layout import *  # noqa: F403
-    from .linear import *  # noqa: F403
-    from .named import *  # noqa: F403
-    from .numbers import *  # noqa: F403
-    from .pairs import *  # noqa: F403
-    from .quick_traces import *  # noqa: F403
-    from .ranks import *  # noqa: F403
-    from .readings import *  # noqa: F403
-    from .records import *  # noqa: F403
-    from .scoped import *  # noqa: F403
-    from .scopes import *  # noqa: F403
-    from .solve import *  # noqa: F403
-    from .states import *  # noqa: F403
-    from .statistics import *  # noqa: F403
-    from .streams import *  # noqa: F403
-    from .sums import *  # noqa: F403
-    from .threads import *  # noqa: F403
-    from .traces import *  # noqa: F403
-    from .windows import *  # noqa: F403
+    from .arithmetic.elementary import *
+    from .arithmetic.lanes import *
+    from .arithmetic.memory import *
+    from .arithmetic.threads import *
+    from .arithmetic.wide import *
+    from .arithmetic.words import *
+    from .input.clock import *
+    from .input.coder import *
+    from .input.columns import *
+    from .input.event_bytes import *
+    from .input.events import *
+    from .input.fields import *
+    from .input.partition import *
+    from .input.plain_keys import *
+    from .input.saved_values import *
+    from .input.scalars import *
+    from .input.scope_arguments import *
+    from .input.transforms import *
+    from .per_event.detectors import *
+    from .per_event.enclosing import *
+    from .per_event.fitted import *
+    from .per_event.positional import *
+    from .per_event.quick_traces import *
+    from .per_event.records import *
+    from .per_event.regressors import *
+    from .per_event.scorers import *
+    from .per_event.statistics import *
+    from .per_event.streams import *
+    from .per_event.traces import *
+    from .per_event.wrappers import *
+    from .solvers.formulas import *
+    from .solvers.least_squares import *
+    from .solvers.sandwich import *
+    from .states.binned import *
+    from .states.composite import *
+    from .states.decay import *
+    from .states.groups import *
+    from .states.members import *
+    from .states.named import *
+    from .states.periods import *
+    from .states.protocol import *
+    from .states.ranks import *
+    from .states.scoped import *
+    from .states.sums import *
+    from .states.tails import *
+    from .states.window import *
+    from .sums.batches import *
+    from .sums.layout import *
+    from .sums.powers import *
+    from .sums.products import *
+    from .sums.readings import *
+    from .sums.revert import *
+    from .sums.row import *
+    from .sums.row_bytes import *
 else:
     globals().update({name: value for name, value in vars(compiled).items() if name[0] != "_"})

@@ -1,13 +1,19 @@
 """Running sums of the products of several variables."""
 
+import copy
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from itertools import combinations_with_replacement
 from typing import Any, Self
 
+import numpy as np
+
 from online_mom._kernels import NamedSums
-from online_mom.accumulators.bases import OfRecords, product_sums
+from online_mom.accumulators.feeding import OfRecords, product_sums
 from online_mom.accumulators.moments import Moments
+from online_mom.errors import NO_DATA, NotEnoughData
+from online_mom.inference.estimate import Estimate
 
 
 class CrossMoments(OfRecords):
@@ -34,18 +40,49 @@ class CrossMoments(OfRecords):
         return cross
 
     def _values(self) -> dict[str, float]:
-        names = sorted(self.variables, key=str)
-        means = {f"mean({a})": self.mean(a) for a in names}
-        return means | {
-            f"cov({a}, {b})": self.cov(a, b) for a, b in combinations_with_replacement(names, 2)
+        return {
+            title: self.mean(*names) if len(names) == 1 else self._central_if_kept(names)
+            for title, names in _statistics(self.variables).items()
         }
 
-    def _every_moment(self) -> dict[Any, float]:
+    def _probes(self) -> dict[Any, Callable[[], Any]]:
         names, monomials = self.variables, self._state.sums.layout.terms.monomials
-        products = [
-            sorted((names[v] for v in m), key=str) for m in monomials[1:] if m[0] < len(names)
-        ]
-        return {tuple(product): self.central(*product) for product in products}
+        kept = [monomial for monomial in monomials[1:] if monomial[0] < len(names)]
+        products = [tuple(sorted((names[v] for v in monomial), key=str)) for monomial in kept]
+        readers = {product: partial(self.central, *product) for product in products}
+        return readers | {"variables": lambda: set(names)}  # whose order is that of arrival
+
+    def _has_error(self, name: Any) -> bool:
+        return self.order == 4 or name.startswith("mean")
+
+    def _has_statistic(self, name: Any) -> bool:
+        return super()._has_statistic(name) and name not in self
+
+    def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
+        return _statistics(features), {}
+
+    def estimate(self) -> Estimate:
+        """The means and the covariances. The errors of the latter need `order=4`.
+
+        >>> c = om.CrossMoments()
+        >>> c.update_many({"T": [50, 60, 70], "E": [800, 700, 300]})
+        >>> round(c.estimate().std_errors["mean(T)"], 4)
+        5.7735
+        """
+        cross = copy.copy(self)
+        if not cross.weight:
+            raise NotEnoughData(NO_DATA)
+        products = [p for p in _statistics(cross.variables).values() if 2 * len(p) <= cross.order]
+        means = np.array([cross.central(*product) for product in products])
+        pairs = [[cross._central_if_kept(a + b) for a in products] for b in products]
+        dof = cross.n_eff - 1
+        cov = (np.reshape(pairs, (len(means),) * 2) - np.outer(means, means)) / (
+            dof if dof > 0 else math.nan
+        )
+        return Estimate(type(self).__name__, cross._values(), cov, cross.n, dof=dof)
+
+    def _central_if_kept(self, names: tuple[Any, ...]) -> float:
+        return self.central(*names) if self._state.keeps(names) else math.nan
 
     def _readings(self) -> dict[str, Any]:
         return {"variables": self.variables}
@@ -112,3 +149,10 @@ class CrossMoments(OfRecords):
             if not (var_a > 0 and var_b > 0):
                 return math.nan
             return max(-1.0, min(1.0, self.cov(a, b) / math.sqrt(var_a) / math.sqrt(var_b)))
+
+
+def _statistics(variables: Iterable[Hashable]) -> dict[str, tuple[Any, ...]]:
+    """The title of each mean and covariance, and its variables."""
+    names = sorted(variables, key=str)
+    pairs = combinations_with_replacement(names, 2)
+    return {f"mean({a})": (a,) for a in names} | {f"cov({a}, {b})": (a, b) for a, b in pairs}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import Batch, numbers_of, variable_place
+from online_mom._kernels import Batch, Field, numbers_of, variable_place
 from online_mom.errors import InvalidObservation
 
 SLICE = 1 << 18
@@ -45,6 +45,10 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
     if kind in "iu" and array.itemsize == 8 and _is_wide(array):
         return numbers_of(array.tolist(), place)
     return array if array.dtype == np.int64 and array.flags.aligned else array.astype(np.float64)
+
+
+def checked_column(field: Field, values: Any) -> np.ndarray:
+    return field.check_column(as_column(values, field.place), field.place)
 
 
 def has(value: Any, name: str) -> bool:

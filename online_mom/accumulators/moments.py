@@ -1,24 +1,35 @@
 """Running sums of the powers of one variable."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from online_mom._kernels import MAX_ORDER, Statistics, Sums, largest_value, refusal
-from online_mom.accumulators.bases import OfNumbers, power_sums
+from online_mom._kernels import MAX_ORDER, Statistics, Sums, largest_value, refusal, summaries
+from online_mom.accumulators.feeding import Summarised, power_sums
 from online_mom.accumulators.summaries import Summary
 from online_mom.contract import Contract
-from online_mom.errors import Error, IncompatibleState, InvalidObservation
+from online_mom.errors import (
+    NO_DATA,
+    Error,
+    IncompatibleState,
+    InvalidObservation,
+    NotEnoughData,
+    PrecisionLost,
+)
+from online_mom.inference.delta import complex_slopes, propagated
+from online_mom.inference.estimate import Estimate
 
 _STATISTICS = ("mean", "var", "skew", "kurtosis")
+_LOST = "the sums have lost their digits"
 _ORDERS = {"mean": 1, "var": 2, "std": 2, "sample_var": 2, "skew": 3, "kurtosis": 4}
 
 
-class Moments(Statistics, OfNumbers):
+class Moments(Statistics, Summarised):
     """The moments of one variable up to `order` (1 to 16), one event or one batch at a time.
 
     Weights are relative unless `weights="counts"`, where `w=3` stands for three events.
@@ -31,6 +42,7 @@ class Moments(Statistics, OfNumbers):
     """
 
     __slots__ = ()
+    _state: Sums
 
     def __init__(self, order: int = 4, weights: str = "relative") -> None:
         self._use(power_sums(order, weights))
@@ -94,11 +106,17 @@ class Moments(Statistics, OfNumbers):
     def _values(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in _STATISTICS[: self.order]}
 
-    def _every_moment(self) -> dict[Any, float]:
-        return {k: self.central(k) for k in range(2, self.order + 1)}
-
     def _ranges(self) -> dict[str, tuple[float, float]]:
         return {"var": (0.0, math.inf)}
+
+    def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
+        return _STATISTICS[: self.order], {}
+
+    def _has_error(self, name: Any) -> bool:
+        return 2 * _ORDERS[name] <= self.order
+
+    def _probes(self) -> dict[Any, Callable[[], Any]]:
+        return {k: partial(self.central, k) for k in range(2, self.order + 1)}
 
     def _order_to_read(self, name: str) -> int | None:
         return _ORDERS.get(name)
@@ -110,13 +128,47 @@ class Moments(Statistics, OfNumbers):
         self._summary(_ORDERS.get(name, 0))
         return getattr(summary, name)
 
-    def _tabulate(self, summary: Summary) -> tuple[dict[str, Any], dict[str, Any], np.ndarray]:
+    def _fit_rows(self, summary: Summary) -> tuple[dict[str, Any], Any, np.ndarray]:
         values = {name: getattr(summary, name) for name in _STATISTICS[: self.order]}
-        errors = {"mean": np.sqrt(summary.sample_var / summary.n_eff)} if self.order > 1 else {}
         status = np.full(len(summary.n), "ok", object)
-        status[np.isnan(summary.central(self.order))] = "the sums have lost their digits"
-        status[summary.weight == 0] = "no data"
-        return values, errors, status
+        status[np.isnan(summary.central(self.order))] = _LOST
+        status[summary.weight == 0] = NO_DATA
+        return values, self._covariance(summary).diagonal().T, status
+
+    def _covariance(self, summary: Summary) -> np.ndarray:
+        """By statistic, statistic and row, for those whose order is at most half the sums'."""
+        count = min(self.order // 2, len(_STATISTICS))
+        if not count:
+            return np.empty((0, 0, len(summary.n)))
+        slopes = complex_slopes(_statistics, [summary.mean, *summary.centrals[: count - 1]])
+        cov = propagated(slopes, summary.centrals) * summary.bessel / summary.n_eff
+        if count > 1:  # the term of order 1/n², without which two values would fix the variance
+            cov[1, 1] += 2 * (summary.sample_var / summary.n_eff) ** 2
+        return cov
+
+    @np.errstate(all="ignore")
+    def estimate(self) -> Estimate:
+        """The mean, variance, skew and kurtosis, with standard errors.
+
+        An error needs moments of twice the statistic's order, and is NaN without them.
+
+        >>> m = om.Moments(order=2)
+        >>> m.update_many([3, 1, 20, 6, 5])
+        >>> round(m.estimate().std_errors["mean"], 4)
+        3.3615
+        """
+        row = Summary(summaries([self._state], self._state))
+        values, _, (status,) = self._fit_rows(row)
+        if status != "ok":
+            raise (PrecisionLost if status == _LOST else NotEnoughData)(status)
+        return Estimate(
+            type(self).__name__,
+            {name: value[0] for name, value in values.items()},
+            self._covariance(row),
+            int(row.n[0]),
+            dof=float(row.n_eff[0]) - 1,
+            ranges=self._ranges(),
+        )
 
     def _summary(self, k: int) -> Summary:
         """The summary, if it has moments up to `k`."""
@@ -173,3 +225,12 @@ def _fraction(value: Any, position: int) -> Fraction:
         )
     except (AttributeError, OverflowError, ValueError):
         raise refusal(value, f" at position {position}", "is not a finite number") from None
+
+
+def _statistics(mean: Any, *centrals: Any) -> list[Any]:
+    """As many as these moments give of the mean, variance, skew, and kurtosis plus 3."""
+    higher = [
+        moment / centrals[0] / centrals[0] ** (k / 2 - 1)
+        for k, moment in enumerate(centrals[1:], 3)
+    ]
+    return [mean, *centrals[:1], *higher]

@@ -4,6 +4,8 @@ from typing import Any
 
 from online_mom._kernels import SUMMARY
 
+ROWS_AT_ONCE = 1 << 14  # so that the temporaries of a table stay in the cache
+
 
 class Summary:
     """Formulas written on this serve one estimator and a table of a million alike.

@@ -1,22 +1,31 @@
 """How long callers will wait, when most are answered before they show it."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import Batch, Multivariate, NamedSums, closed_sums, other_number, refusal
-from online_mom.accumulators.bases import largest_product
-from online_mom.accumulators.inputs import as_batch, as_column
-from online_mom.contract import Contract, counts_from
+from online_mom._kernels import Batch, Field, NamedSums, Positional, closed_sums
+from online_mom.accumulators.feeding import largest_product
+from online_mom.accumulators.inputs import as_batch, checked_column
+from online_mom.contract import Contract
 from online_mom.errors import InfeasibleMoments, NotEnoughData
 from online_mom.inference.estimate import Estimate, Interval
+from online_mom.settings import counts_from
 
-WAIT, ABANDONED = " in 'wait'", " in 'abandoned'"
-NEVER_NEGATIVE, NOT_A_FLAG = "waits start at 0", "is neither true nor false, 1 nor 0"
+WAIT = Field(
+    largest_product(2),
+    (0.0, math.inf, False),
+    "is outside the support: waits start at 0",
+    " in 'wait'",
+)
+ABANDONED = Field(
+    math.inf, (0.0, 1.0, True), "is neither true nor false, 1 nor 0", " in 'abandoned'"
+)
 
 
-class Patience(Multivariate, Contract):
+class Patience(Positional, Contract):
     """The mean time that callers will wait before they hang up, taken to be exponential.
 
     An answered call shows only that its caller would wait at least that long. So the mean is all
@@ -30,29 +39,18 @@ class Patience(Multivariate, Contract):
     """
 
     _state: NamedSums
-    _x_is_a_number = True
+    weights: str
 
     def __init__(self, weights: str = "relative") -> None:
         self.weights = weights
         state = closed_sums(("wait", "abandoned"), [(0, 1)], counts_from(weights))
-        self._attach(state, largest_product(2), (0.0, math.inf, False), NEVER_NEGATIVE)
-        self._expect(2, only=state.names)
-
-    def _translate(self, x: Any, y: Any) -> tuple[None, dict[str, float]]:
-        wait, abandoned = other_number(x, WAIT), other_number(y, ABANDONED)
-        if wait < 0:
-            raise refusal(x, WAIT, f"is outside the support: {NEVER_NEGATIVE}")
-        if abs(abandoned * (abandoned - 1)) > 0:
-            raise refusal(y, ABANDONED, NOT_A_FLAG)
-        return None, {"wait": wait, "abandoned": abandoned}
+        self._attach(state, WAIT)
+        self._expect({"wait": WAIT, "abandoned": ABANDONED})
 
     def _batch(self, x: Any, y: Any, w: Any) -> Batch:
-        wait, abandoned = as_column(x, WAIT), as_column(y, ABANDONED)
-        unclear = (abandoned != 0) & (abandoned != 1) & (abandoned == abandoned)
-        if unclear.any():
-            i = unclear.argmax()
-            raise refusal(abandoned[i], f"{ABANDONED} at position {i}", NOT_A_FLAG)
-        return as_batch({"wait": wait, "abandoned": abandoned}, w)
+        return as_batch(
+            {"wait": checked_column(WAIT, x), "abandoned": checked_column(ABANDONED, y)}, w
+        )
 
     def update(self, wait: Any, abandoned: Any, w: Any = 1.0) -> None:
         """Take in one call: its time in the queue, and whether the caller hung up."""
@@ -82,6 +80,9 @@ class Patience(Multivariate, Contract):
     def params(self) -> dict[str, float]:
         """The mean, by name."""
         return {"mean": self.mean}
+
+    def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
+        return ["mean"], {"p_abandon": float}
 
     def _ranges(self) -> dict[str, Interval]:
         return {"mean": (0.0, math.inf)}

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from online_mom.callcenter.demand import over_days
 from online_mom.callcenter.erlang import Service, erlang_a, erlang_c
-from online_mom.contract import Contract, whole_number
+from online_mom.contract import Contract
 from online_mom.errors import Error, NotEnoughData
+from online_mom.settings import whole_number
 
 MAX_LOAD = 1_000_000
 MAX_PATIENCE = 1e12  # in mean handle times

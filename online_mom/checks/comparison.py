@@ -12,20 +12,9 @@ import numpy as np
 from online_mom.contract import Contract
 from online_mom.errors import Error
 from online_mom.inference.estimate import Estimate
-from online_mom.scopes.base import Enclosing
-from online_mom.scopes.tables import leaves
 
 Readings = dict[tuple[Any, ...], Any]
 
-# Readings that are methods, with the arguments to try. Properties are found by looking.
-_POINTS = [(0.3,), (1.0,), (7.0,)]
-_CALLS: dict[str, list[tuple[Any, ...]]] = {
-    "estimate": [()],
-    "ranking": [()],
-    "estimate_ppf": [(0.9,)],
-    "ppf": [(0.1,), (0.9,)],
-    **dict.fromkeys(["__call__", "log_pdf", "cdf", "sf"], _POINTS),
-}
 _NOT_READINGS = ("distribution",)  # scipy's own object, made from `params`
 
 
@@ -49,11 +38,12 @@ def _close(p: Any, q: Any) -> bool:
 
 def readings_of(stream: Any) -> Readings:
     """Every count, statistic, parameter, error, limit and note, for each key of a scope."""
-    parts = {(): stream}
-    if isinstance(stream, Enclosing):
-        keys, states = leaves(stream, stream._state)
-        paths = zip(*keys, strict=True) if keys else [()]
-        parts = {path: stream._leaf._around(own) for path, own in zip(paths, states, strict=True)}
+    levels, states = stream._rows(stream._state)
+    rows = zip(*(keys for _, keys in levels), states, strict=True)
+    parts = {
+        tuple(keys): own if isinstance(own, str) else stream._leaf._around(own)
+        for *keys, own in rows
+    }
     return dict(_flattened({"n": stream.n, "n_missing": stream.n_missing, **parts}, ()))
 
 
@@ -72,7 +62,7 @@ def _flattened(value: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, .
 
 
 def _read(stream: Any, nested: bool) -> dict[Any, Any]:
-    """A stream within another, such as a family's `moments`, gives only its properties."""
+    """A stream within another, such as a family's `moments`, gives no estimate."""
     cls = type(stream)
     names = [name for name in dir(cls) if not name.startswith("_") and name not in _NOT_READINGS]
     readers = {
@@ -81,14 +71,8 @@ def _read(stream: Any, nested: bool) -> dict[Any, Any]:
         if inspect.isdatadescriptor(getattr(cls, name))
     }
     readers["values"] = stream._values
-    if "variables" in readers:  # their order is the order of arrival
-        readers["variables"] = lambda: set(stream.variables)
-    for name in () if nested else _CALLS.keys() & dir(cls):
-        readers |= {f"{name}{at}": partial(getattr(stream, name), *at) for at in _CALLS[name]}
-    if "central" in names:
-        readers["moments"] = stream._every_moment
-    for name in () if nested else {"predict_one", "predict_interval"} & set(names):
-        readers[name] = partial(getattr(stream, name), stream._typical_event())
+    readers |= {} if nested else {"estimate": stream._estimate}
+    readers |= stream._probes()
     return {name: _outcome(reader) for name, reader in readers.items()}
 
 

@@ -11,11 +11,9 @@ import numpy as np
 from online_mom.checks.comparison import expect, expect_alike, readings_of
 from online_mom.checks.simulation import Events
 from online_mom.contract import Contract, merge
-from online_mom.documents import dumps
 from online_mom.errors import IncompatibleState, InvalidObservation
-from online_mom.scopes.base import Enclosing
+from online_mom.persistence.saving import dumps, loads
 from online_mom.scopes.moving import Rolling
-from online_mom.state import loads
 
 
 def check_estimator(template: Contract, x: Any = None, y: Any = None) -> None:
@@ -50,8 +48,7 @@ def _shards_merge_to_the_whole(empty: Any, events: Events) -> None:
     ]
     saved = [dumps(shard) for shard in shards]
     expect_alike(empty + shards[-1], shards[-1])
-    scopes = empty._nesting() if isinstance(empty, Enclosing) else ()
-    if any(isinstance(scope, Rolling) and scope.size for scope in scopes):
+    if any(isinstance(scope, Rolling) and scope.size for scope in empty._nesting()):
         try:
             shards[-1] + shards[-1]
         except IncompatibleState:
@@ -70,14 +67,16 @@ def _shards_merge_to_the_whole(empty: Any, events: Events) -> None:
 
 def _a_restored_stream_goes_on_exactly(empty: Any, events: Events) -> None:
     stream = events.by_batch(empty.clone(), slice(100))
-    twins = [copy.deepcopy(stream), loads(dumps(stream), like=empty)]
+    copies = [copy.deepcopy(stream), loads(dumps(stream), like=empty)]
     if "custom" not in str(empty._description()):
-        twins += [loads(dumps(stream)), pickle.loads(pickle.dumps(stream))]
+        copies += [loads(dumps(stream)), pickle.loads(pickle.dumps(stream))]
     expected = events.by_event(stream, slice(100, None))
-    for twin in twins:
-        expect(type(twin) is type(stream), f"it came back as a {type(twin).__name__}")
-        expect(dumps(events.by_event(twin, slice(100, None))) == dumps(expected), "the bits differ")
-        expect_alike(twin, expected)
+    for other in copies:
+        expect(type(other) is type(stream), f"it came back as a {type(other).__name__}")
+        expect(
+            dumps(events.by_event(other, slice(100, None))) == dumps(expected), "the bits differ"
+        )
+        expect_alike(other, expected)
     expect(dumps(stream.clone()) == dumps(empty), "a clone is not empty")
 
 

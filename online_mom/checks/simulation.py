@@ -10,7 +10,7 @@ import numpy as np
 from online_mom._kernels import Univariate
 from online_mom.accumulators.inputs import raw_columns
 from online_mom.checks.comparison import expect
-from online_mom.scopes.base import Enclosing
+from online_mom.errors import Error
 
 SIZE = 240
 
@@ -26,19 +26,19 @@ class Events:
     @classmethod
     def suited_to(cls, template: Any, x: Any, y: Any) -> "Events":
         rng = np.random.default_rng(0)
-        leaf = template._leaf if isinstance(template, Enclosing) else template
+        leaf = template._leaf
         if x is None:
             x, y = _simulated(leaf, rng)
-        if isinstance(leaf, Univariate) or getattr(leaf, "_x_is_a_number", False):
+        if not leaf._takes_records:
             x = first = np.array(x, float)
         else:
             record = {name: np.array(column, float) for name, column in raw_columns(x).items()}
             x, first = record, next(iter(record.values()))
         size = len(first)
         first[size // 3] = math.nan
-        keys = [rng.choice(["a", "b"], size) for _ in range(getattr(template, "_n_keys", 0))]
+        keys = [rng.choice(["a", "b"], size) for _ in range(template._n_keys)]
         named = {"w": rng.uniform(0.5, 2, size)}
-        if getattr(template, "_timing", 0):
+        if template._timing:
             named["t"] = np.linspace(0, 200, size) + rng.uniform(0, 3, size)
         return cls([*keys, x, *([np.asarray(y)] if template._arity == 2 else [])], named, len(keys))
 
@@ -77,5 +77,14 @@ def _simulated(leaf: Any, rng: np.random.Generator) -> tuple[Any, Any]:
         else:
             x = max(low, 0) + rng.gamma(2, 3, SIZE)
         return np.round(x) if whole else x, None
-    columns = {name: rng.gamma(2, 3, SIZE) for name in getattr(leaf._state, "names", ()) or "ab"}
+    columns = {name: rng.gamma(2, 3, SIZE) for name in _variables(leaf) or "ab"}
     return columns, sum(columns.values()) + rng.normal(size=SIZE)
+
+
+def _variables(leaf: Any) -> tuple[Any, ...]:
+    try:
+        return leaf._state.cross_sums().names
+    except TypeError:
+        raise Error(
+            f"events for a {type(leaf).__name__} cannot be simulated: pass x and y"
+        ) from None

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import online_mom as om
+from online_mom.display import printable
 from online_mom.extras import MissingExtra, require
 
 from .arguments import MODELS, Model, count_or_span, seconds, span
 from .job import Job
-from .terminal import printable
 
 if TYPE_CHECKING:
     from .reading import Options
@@ -169,9 +169,9 @@ def watch(
     **rest: Any,
 ) -> None:
     """Follow JSON Lines or CSV on standard input, or JSON from an MQTT broker."""
-    from .live.display import display_for
     from .live.feed import Feed
     from .live.pipe import Pipe
+    from .live.screen import display_for
     from .live.watcher import Watcher
 
     model.check_columns(rest["x"], rest["y"])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from online_mom.errors import NotEnoughData
-from online_mom.fits import keyed_levels
+from online_mom.reports.fits import key_titles
 
 from .job import Job
 from .output import Output
@@ -37,7 +37,7 @@ class Sample:
 
 def fit_files(paths: Sequence[str], job: Job, state: Any, options: Options, output: Output) -> None:
     drawn = job.wanted["numbers"]
-    sample = Sample(len(drawn)) if output.plot and not keyed_levels(state) else None
+    sample = Sample(len(drawn)) if output.plot and not key_titles(state) else None
     with _progress_bar() as progress:
         reader = Reader(paths, options=options, progress=progress, **job.wanted)
         for chunk in reader:

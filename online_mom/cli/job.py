@@ -31,6 +31,10 @@ class Job:
             "where": self.where,
         }
 
+    @property
+    def subject(self) -> str:
+        return " on ".join(filter(None, [self.y, ", ".join(self.x)]))
+
     def grouped(self, template: Any) -> Any:
         return om.Grouped(template) if self.by else template
 

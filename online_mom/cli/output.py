@@ -11,14 +11,15 @@ from typing import Any
 import click
 
 import online_mom as om
+from online_mom.display import printable
 from online_mom.extras import require
-from online_mom.fits import fits_of
+from online_mom.reports.fits import fits_of
+from online_mom.reports.for_people import table_lines
+from online_mom.reports.for_programs import json_record, write_csv
 
 from .job import Job
-from .records import json_record, write_csv
 from .saved import check_folder, check_target
-from .table import table_lines
-from .terminal import printable, warn
+from .terminal import warn
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
@@ -58,11 +59,11 @@ class Output:
             records = (json.dumps(json_record(fit)) for fit in fits_of(state))
             click.echo("[" + ",\n ".join(records) + "]")
         elif self.as_csv:
-            write_csv(state, job, sys.stdout)
+            write_csv(state, job.by, job.time, sys.stdout)
             sys.stdout.flush()
         else:
             footer = ["", *map(printable, remarks)] if remarks else []
-            click.echo("\n".join([*table_lines(state, job, fits_of(state)), *footer]))
+            click.echo("\n".join([*table_lines(state, job.subject, job.by, job.time), *footer]))
             return
         for remark in remarks:
             warn(remark)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from online_mom.encoding import MAGIC, decode, encode
 from online_mom.errors import Error, InvalidState
-from online_mom.state import loads, read_saved, write_atomically
+from online_mom.persistence.envelope import MAGIC
+from online_mom.persistence.files import read_saved, write_atomically
+from online_mom.persistence.saving import dumps_with, parse, restored
 
 from .job import Job
 from .terminal import warn
@@ -22,22 +23,25 @@ class Saved:
     session: str | None = None  # the name by which a broker knows the feed
 
     def write(self, path: str) -> None:
-        annex = [vars(self.job), self.ids, self.session]
-        write_atomically(encode([self.state._description(), self.state._state.dump(), annex]), path)
+        annex = {"job": vars(self.job), "ids": self.ids, "session": self.session}
+        write_atomically(dumps_with(self.state, annex), path)
 
     @classmethod
     def read(cls, path: str) -> Self:
         data = read_saved(path)
         try:
-            state, (_, _, *annex) = loads(data), decode(data)
-            return cls._with(state, annex[0]) if annex else cls(state, Job())
+            document = parse(data)
+            state = restored(document)
+            return cls(state, Job()) if document.annex is None else cls._with(state, document.annex)
         except Error as error:
             raise type(error)(f"{path}: {error}") from None
 
     @classmethod
     def _with(cls, state: Any, annex: Any) -> Self:
         match annex:
-            case (dict(job), tuple(ids), str() | None as session) if _is_job(job) and _texts(ids):
+            case {"job": dict(job), "ids": ids, "session": str() | None as session} if _is_job(
+                job
+            ) and _texts(ids):
                 return cls(state, Job(**job), ids, session)
         raise InvalidState("saved state is inconsistent: its columns or ids are malformed")
 
@@ -47,10 +51,11 @@ def _texts(values: Any) -> bool:
 
 
 def _is_job(given: dict[str, Any]) -> bool:
-    fields = dataclasses.fields(Job)
-    return given.keys() == {field.name for field in fields} and all(
-        _texts(given[f.name]) if f.default == () else isinstance(given[f.name], str | None)
-        for f in fields
+    """An option that is newer than the file is absent, and takes its default."""
+    defaults = {field.name: field.default for field in dataclasses.fields(Job)}
+    return given.keys() <= defaults.keys() and all(
+        _texts(value) if defaults[name] == () else isinstance(value, str | None)
+        for name, value in given.items()
     )
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from river import base
 from scipy.special import ndtr, ndtri
 
-from online_mom._kernels import Batch, Ranked, ranks_state
+from online_mom._kernels import Batch, Field, Ranked, ranks_state
 from online_mom.accumulators.inputs import as_batch, as_column
-from online_mom.components.base import Component
-from online_mom.contract import whole_number
+from online_mom.components.component import Component
 from online_mom.errors import Error
+from online_mom.settings import whole_number
 
 _RANKS = np.linspace(0, 1, 257)
 
@@ -61,11 +61,13 @@ class MomentDrift(Ranked, Component, base.DriftDetector):
     True
     """
 
+    false_alarm_every: int
+
     def __init__(self, false_alarm_every: float = 10_000) -> None:
         if isinstance(false_alarm_every, float) and false_alarm_every.is_integer():
             false_alarm_every = int(false_alarm_every)
         self.false_alarm_every = whole_number("false_alarm_every", false_alarm_every, 10, 10**15)
-        self._attach(ranks_state(_BETS, _STAKES, self.false_alarm_every), sys.float_info.max)
+        self._attach(ranks_state(_BETS, _STAKES, self.false_alarm_every), Field(sys.float_info.max))
 
     def update_many(self, x: Any) -> None:
         """Take in a column of values in its order: all or, if one is bad, none. See `n_drifts`."""

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Hashable
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 from river import stats
 
-from online_mom._kernels import Fitted, OneReading, Univariate
-from online_mom.components.base import OfModel
-from online_mom.contract import parameters_of
+from online_mom._kernels import Fitted, OneReading, Records, Univariate
+from online_mom.components.component import OfModel
 from online_mom.errors import Error
+from online_mom.settings import overridden, parameters_of
 
 
 class Stat(OneReading, OfModel, stats.base.Univariate):
@@ -26,6 +26,16 @@ class Stat(OneReading, OfModel, stats.base.Univariate):
     ('rolling_3_gamma_shape', 6.0)
     """
 
+    default: float | None
+    _documented: ClassVar = {
+        "update": (
+            "x, y=None, *, w=None, t=None",
+            "Take in one event, as the model's `update` does.",
+        ),
+        "update_many": ("x, y=None, *, w=None, t=None", "The model's own `update_many`."),
+        "revert": ("x, w=1.0", "The model's own `revert`, which river's `utils.Rolling` calls."),
+    }
+
     def __init__(
         self, model: Any, reading: Hashable | Callable[[Any], float], default: float | None = None
     ) -> None:
@@ -37,7 +47,8 @@ class Stat(OneReading, OfModel, stats.base.Univariate):
         named = isinstance(leaf, Univariate) and not callable(reading)
         if named and not isinstance(leaf.clone()._read(reading), Real):
             raise Error(f"{reading!r} of a {type(leaf).__name__} is not a number")
-        parameters = [*leaf._parameters] if isinstance(present, Fitted) else []
+        parameters = [*leaf.parameters] if isinstance(present, Fitted) else []
+        parameters *= not overridden(type(leaf), "params", str(reading))
         self._choose(
             reading,
             named and isinstance(present, Univariate),
@@ -55,12 +66,10 @@ class Stat(OneReading, OfModel, stats.base.Univariate):
         return str(getattr(self.reading, "__name__", self.reading)).strip("<>")
 
     def update_many(self, *columns: Any, **named: Any) -> None:
-        """The model's own `update_many`."""
         self.model.update_many(*columns, **named)
 
     def revert(self, *event: Any, **named: Any) -> None:
-        """The model's own `revert`, which river's `utils.Rolling` calls."""
-        if not hasattr(self.model, "revert"):
+        if not isinstance(self.model, Univariate | Records):
             raise Error(f"a {type(self.model).__name__} cannot revert an event")
         self.model.revert(*event, **named)
 

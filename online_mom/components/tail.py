@@ -1,17 +1,17 @@
 """An anomaly score from the tail of a fitted distribution."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, ClassVar
 
 from river import base
 from scipy.special import cython_special
 
 from online_mom._kernels import Tails
-from online_mom.components.base import OfModel
-from online_mom.contract import whole_number
+from online_mom.components.component import OfModel
 from online_mom.errors import Error
-from online_mom.families.base import Family
-from online_mom.regression.linear import LinearRegression
+from online_mom.families.family import Family
+from online_mom.regression.predictions import Predictive
+from online_mom.settings import overridden, whole_number
 
 _SIDES = {"both": 0, "upper": 1, "lower": -1}
 # By its type, which spares scipy the choice among overloads at each call.
@@ -33,6 +33,18 @@ class TailScorer(Tails, OfModel, base.AnomalyDetector):
     0.9502
     """
 
+    tail: str
+    _documented: ClassVar = {
+        "learn_one": (
+            "x, y=None, w=None, t=None",
+            "Take in one event. Its value is `x[on]` or, without `on`, `y`.",
+        ),
+        "score_one": (
+            "x, y=None, **others",
+            "One less the chance of a value so far out. 0 while there is no fit, or no value.",
+        ),
+    }
+
     def __init__(
         self, model: Any, on: Hashable = None, tail: str = "both", grace_period: int = 30
     ) -> None:
@@ -40,11 +52,7 @@ class TailScorer(Tails, OfModel, base.AnomalyDetector):
         if tail not in [*_SIDES]:
             raise Error(f"tail must be 'both', 'upper' or 'lower', not {tail!r}")
         self.tail, fit = tail, self._present()
-        if isinstance(fit, Family):
-            cdf = type(fit).cdf
-        elif hasattr(fit, "_predictive"):
-            cdf = _student_cdf
-        else:
+        if not isinstance(fit, Family | Predictive):
             raise Error(
                 "a TailScorer needs a family, or a regressor with predictive intervals, "
                 f"not a {type(fit).__name__}"
@@ -53,9 +61,9 @@ class TailScorer(Tails, OfModel, base.AnomalyDetector):
             on,
             whole_number("grace_period", grace_period, 0, 10**9),
             _SIDES[tail],
-            cdf,
-            isinstance(fit, Family) and fit._whole,
-            isinstance(fit, LinearRegression) and not (fit.l2 or fit.robust),
+            _student_cdf,
+            isinstance(fit, Family) and fit.whole,
+            bool(overridden(type(fit), "cdf")),
         )
 
     @property

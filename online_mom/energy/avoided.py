@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import SUMMARY, NamedSums, pair_moments
-from online_mom.contract import check_descriptions, merge
+from online_mom._kernels import SUMMARY, NamedSums
+from online_mom.contract import merge
 from online_mom.energy.bins import Bins
 from online_mom.energy.change_point import ChangePoint
 from online_mom.errors import Error, InfeasibleMoments, NotEnoughData
 from online_mom.inference.estimate import Estimate
 from online_mom.inference.jackknife import all_but_one, jackknife_cov
+from online_mom.persistence.descriptions import check_descriptions
 from online_mom.regression.linear import LinearRegression
 from online_mom.scopes.keyed import Collection
 
@@ -92,13 +93,13 @@ def _blocks(side: str, scope: Any) -> dict[Any, Any]:
 
 
 def _sums(model: Any) -> NamedSums:
-    return model._state.snapshot() if isinstance(model, ChangePoint) else model._state
+    return model._state.snapshot().cross_sums() if isinstance(model, ChangePoint) else model._state
 
 
 def _totals(model: Any, events: Any) -> np.ndarray:
     """The events' weight, and the weighted sums of their predicted and their actual energy."""
     if isinstance(model, ChangePoint):  # straight within a bin, so its mean stands for its events
-        bins = Bins.of(pair_moments(events._state), events.resolution)
+        bins = Bins.of(events._state.table(), events.resolution)
         return np.array([np.ones_like(bins.t), model._fitted()(bins.t), bins.e]) @ bins.weight
     if lost := [name for name, value in model.params.items() if math.isnan(value)]:
         raise InfeasibleMoments(f"the baseline does not identify the coefficients of {lost}")

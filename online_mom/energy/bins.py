@@ -26,7 +26,7 @@ class Bins(NamedTuple):
 
     @classmethod
     def of(cls, table: np.ndarray, resolution: float) -> Self:
-        """From those rows of `pair_moments` that have weight."""
+        """From those rows of the state's table that have weight."""
         table = table[table[:, 2] > 0]
         bins = cls(*table.T.take(table[:, 0].argsort(), axis=1))
         in_place = np.abs(bins.t - bins.number * resolution) <= 2 * resolution

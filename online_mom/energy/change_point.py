@@ -1,7 +1,7 @@
 """Energy against temperature, as a river regressor."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -10,24 +10,28 @@ from river import base
 
 from online_mom._kernels import (
     Batch,
-    Examples,
-    Groups,
+    Binned,
+    Field,
+    OneFeature,
+    binned_state,
     closed_sums,
-    codes_of_integers,
-    groups_state,
-    other_number,
-    pair_moments,
-    refusal,
     variable_place,
 )
-from online_mom.accumulators.bases import largest_product
-from online_mom.accumulators.inputs import as_batch, as_column, as_columns, raw_columns
-from online_mom.contract import Contract, counts_from
+from online_mom.accumulators.feeding import largest_product
+from online_mom.accumulators.inputs import (
+    as_batch,
+    as_column,
+    as_columns,
+    checked_column,
+    raw_columns,
+)
+from online_mom.contract import Contract
 from online_mom.energy.bins import COARSEST, COLDEST, FINEST, HOTTEST, Bins
 from online_mom.energy.curves import PARAMETERS, Curve, best_curve
-from online_mom.errors import Error, InfeasibleMoments, InvalidObservation, NotEnoughData
+from online_mom.errors import Error, NoFit, NotEnoughData
 from online_mom.inference.estimate import Estimate
-from online_mom.regression.predictions import Predictive, aligned_with
+from online_mom.regression.predictions import Predictive, aligned_with, predictions_at
+from online_mom.settings import counts_from
 
 IMPLAUSIBLE = (
     f"is not an outdoor temperature in °C or °F, which run from {COLDEST} to {HOTTEST}: "
@@ -35,7 +39,7 @@ IMPLAUSIBLE = (
 )
 
 
-class ChangePoint(Examples, Contract, Predictive, base.Regressor):
+class ChangePoint(OneFeature, Contract, Predictive, base.Regressor):
     """Energy that falls with temperature while heating, and rises with it while cooling.
 
     `on` names the temperature among the features, and can be left out if it is the only one.
@@ -51,12 +55,11 @@ class ChangePoint(Examples, Contract, Predictive, base.Regressor):
     460
     """
 
-    _state: Groups
-    on: Hashable
+    _state: Binned
+    _takes_records = True
     kind: str
     resolution: float
     weights: str
-    _place: str
     _last_fit: tuple[int, Curve] | None = None  # with the edition of the state that it fits
 
     def __init__(
@@ -72,37 +75,20 @@ class ChangePoint(Examples, Contract, Predictive, base.Regressor):
             raise Error(f"resolution must be {FINEST} to {COARSEST} degrees, not {resolution!r}")
         if not isinstance(on, Hashable):
             raise Error(f"on must be the name of one feature, not {on!r}")
-        self.on = on.item() if isinstance(on, np.generic) else on
+        self._choose(on.item() if isinstance(on, np.generic) else on)
         self.kind, self.resolution, self.weights = kind, float(resolution), weights
-        self._place = variable_place("temperature" if on is None else self.on)
+        place, largest = (
+            variable_place("temperature" if on is None else self.on),
+            largest_product(2),
+        )
+        temperature = Field(math.inf, (COLDEST, HOTTEST, False), IMPLAUSIBLE, place)
         one_bin = closed_sums(("temperature", None), [(0, 1)], counts_from(weights))
-        first, last = (math.floor(end / self.resolution) for end in (COLDEST, HOTTEST))
-        self._attach(groups_state(one_bin, range(first, last + 1)), largest_product(2))
-        self._expect(2, only=one_bin.names)
+        self._attach(binned_state(one_bin, self.resolution, COLDEST, HOTTEST), Field(largest))
+        self._expect({"temperature": temperature, None: Field(largest, place=variable_place(None))})
 
     def _unit_test_skips(self) -> set[str]:
         # This check of river's drops columns. A frame without the temperature is a mistake.
         return {"check_learn_many_matches_learn_one"}
-
-    def _name_among(self, names: Iterable[Hashable]) -> Hashable:
-        if self.on is not None:
-            return self.on
-        first, *others = [*names] or [None]
-        if others:
-            raise InvalidObservation(f"say with on= which is the temperature: {[first, *others]}")
-        return first
-
-    def _temperature(self, x: Any) -> float:
-        """NaN if it is absent: unlike another feature, it cannot count as 0."""
-        try:
-            value = x.get(self._name_among(x.keys()) if self.on is None else self.on)
-        except AttributeError:
-            problem = f"an event is a dict of names and values, not {x!r:.60}"
-            raise InvalidObservation(problem) from None
-        t = other_number(value, self._place)
-        if t < COLDEST or t > HOTTEST:
-            raise refusal(t, self._place, IMPLAUSIBLE)
-        return t
 
     def _temperatures(self, X: Any) -> np.ndarray:
         if isinstance(X, Iterable) and not hasattr(X, "shape") and not hasattr(X, "items"):
@@ -111,24 +97,14 @@ class ChangePoint(Examples, Contract, Predictive, base.Regressor):
                 X = {self.on: [row.get(self._name_among(row)) for row in X]}
         columns = raw_columns(X)
         name = self._name_among(columns)
-        t = as_columns(columns, [name])[name].astype(float, copy=False)
-        if (implausible := (t < COLDEST) | (t > HOTTEST)).any():
-            i = implausible.argmax()
-            raise refusal(t[i], f"{self._place} at position {i}", IMPLAUSIBLE)
-        return t
-
-    def _translate(self, x: Any, y: Any) -> tuple[int | None, dict[Any, Any]]:
-        t = self._temperature(x)
-        return math.floor(t / self.resolution) if t == t else None, {"temperature": t, None: y}
+        return checked_column(self._fields[0], as_columns(columns, [name])[name]).astype(
+            float, copy=False
+        )
 
     def _batch(self, x: Any, y: Any, w: Any) -> Batch:
-        t, energy = self._temperatures(x), as_column(y, variable_place(None))
-        batch = as_batch({"temperature": t, None: energy}, w)
-        numbers = np.floor(t / self.resolution)
-        numbers[np.isnan(t)] = spare = math.floor(HOTTEST / self.resolution) + 1
-        codes, labels = codes_of_integers(numbers.astype(np.int64))
-        batch.keys = [(codes, [None if label == spare else int(label) for label in labels])]
-        return batch
+        return as_batch(
+            {"temperature": self._temperatures(x), None: as_column(y, variable_place(None))}, w
+        )
 
     def update_many(self, x: Any, y: Any, w: Any = None) -> None:
         """Take in a frame with the temperature and a column of energy: all rows or none."""
@@ -143,12 +119,14 @@ class ChangePoint(Examples, Contract, Predictive, base.Regressor):
             edition, last = state.edition, self._last_fit
             if last and last[0] == edition:
                 return last[1]
-            table, total = pair_moments(state), state.snapshot().sums
+            table, total = state.table(), state.snapshot().cross_sums().sums
         bins, counts = Bins.of(table, self.resolution), self.weights == "counts"
         if not len(bins.n):
-            raise NotEnoughData(f"there are no events with both a value{self._place} and energy")
+            raise NotEnoughData(
+                f"there are no events with both a value{self._fields[0].place} and energy"
+            )
         needed = len(PARAMETERS.get(self.kind, PARAMETERS["2P"]))
-        if max(n := total.tally()[0], total.weight * counts) < needed:
+        if max(n := total.n, total.weight * counts) < needed:
             raise NotEnoughData(f"this fit needs {needed} events, and has {n}")
         curve = best_curve(bins, total.sample_size, counts, self.kind, self.resolution)
         self._last_fit = edition, curve
@@ -157,14 +135,19 @@ class ChangePoint(Examples, Contract, Predictive, base.Regressor):
     def _statistic(self, name: str) -> float:
         try:
             return self._fitted().statistics()[name]
-        except (NotEnoughData, InfeasibleMoments):
+        except NoFit:
             return math.nan
 
     def _readings(self) -> dict[str, Any]:
         return {"shape": self.shape, **self.params}
 
-    def _typical_event(self) -> dict[Any, float]:
-        return {self.on: 50.0}
+    def _probes(self) -> dict[Any, Callable[[], Any]]:
+        return predictions_at(self, {self.on: 50.0})
+
+    def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
+        shapes = PARAMETERS if self.kind == "auto" else [self.kind]
+        params = dict.fromkeys(name for shape in shapes for name in PARAMETERS[shape])
+        return params, {"shape": str, "r2": float, "cv_rmse": float, "nmbe": float}
 
     @property
     def shape(self) -> str:
@@ -216,19 +199,19 @@ class ChangePoint(Examples, Contract, Predictive, base.Regressor):
     def _predicted(self, t: Any) -> Any:
         try:
             return self._fitted()(t)
-        except (NotEnoughData, InfeasibleMoments):
+        except NoFit:
             with self._state as state:
-                total = state.snapshot()
+                total = state.snapshot().cross_sums()
             return np.full(np.shape(t), total.moment((None,), False) if total.sums.weight else 0.0)
 
     def predict_one(self, x: Mapping[Any, Any]) -> float:
         """The energy at an event's temperature. Until there is a fit: the mean so far, or 0."""
-        return float(self._predicted(self._temperature(x)))
+        return float(self._predicted(self._feature(x)))
 
     def predict_many(self, X: Any) -> Any:
         """`predict_one` of each row: a series for a pandas frame, and otherwise an array."""
         return aligned_with(X, self._predicted(self._temperatures(X)))
 
     def _predictive(self, x: Mapping[Any, Any]) -> tuple[float, float, float]:
-        t, curve = self._temperature(x), self._fitted()
+        t, curve = self._feature(x), self._fitted()
         return curve(t), math.sqrt(curve.prediction_var(t)), curve.dof

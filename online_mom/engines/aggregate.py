@@ -60,9 +60,9 @@ def estimates(
 ) -> Any:
     """As `aggregate`, but the result is a lazy Dask or Spark frame that the driver never holds.
 
-    It has a row for each key: the `by` columns, `n`, `n_missing`, each of `params` and its `_se`,
-    `status`, and `state` for `om.loads`. `params` is by default all those of `Moments`, a family
-    or a line. A streaming Spark frame gives a new row whenever a key has had events.
+    It has a row for each key: the `by` columns, those of `to_frame`, and `state` for `om.loads`.
+    `params` keeps only the parameters and figures that it names. A streaming Spark frame gives a
+    new row whenever a key has had events.
 
     >>> import dask.dataframe as dd
     >>> calls = dd.from_dict({"queue": ["a", "a", "a"], "handle": [30, 100, 50]}, npartitions=2)
@@ -72,7 +72,7 @@ def estimates(
     engine = _engine(frame)
     if not engine:
         raise Error("estimates takes a Dask or Spark frame: for others, aggregate(...).to_frame()")
-    from online_mom.engines.rows import Rows
+    from online_mom.engines.estimate_rows import Rows
 
     recipe = Recipe.of(template, x, y, by, t, w)
     recipe.check_shardable(frame)

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from online_mom._kernels import Multivariate
 from online_mom.accumulators.inputs import raw_columns
 from online_mom.contract import Contract
-from online_mom.errors import Error, IncompatibleState, InvalidObservation
-from online_mom.scopes.base import Enclosing
+from online_mom.errors import Error, InvalidObservation
 from online_mom.scopes.keyed import Grouped
-from online_mom.scopes.moving import Decayed, Rolling
+from online_mom.settings import overridden
 
 
 @dataclass(frozen=True)
@@ -27,18 +25,20 @@ class Recipe:
     def of(cls, template: Any, x: Any, y: Any, by: Any, t: Any, w: Any) -> "Recipe":
         if not isinstance(template, Contract) or template.n or template.n_missing:
             raise Error("the template must be an empty accumulator, estimator or scope")
+        if overridden(type(template), "update", "update_many") == ["update"]:
+            raise Error(f"{type(template).__name__} has its own update, so it needs an update_many")
         by = list(by) if isinstance(by, tuple) else by
-        n_keys = getattr(template, "_n_keys", 0)
+        n_keys = template._n_keys
         empty: Any = Grouped(template) if by is not None and not n_keys else template.clone()
         levels = () if by is None else tuple(by) if n_keys > 1 and isinstance(by, list) else (by,)
-        if len(levels) != getattr(empty, "_n_keys", 0):
+        if len(levels) != empty._n_keys:
             raise Error(f"the template has {n_keys} levels of groups: give by= a column for each")
         if (y is None) != (empty._arity == 1):
             raise Error("this template needs y=" if y is None else "this template takes no y=")
-        if t is not None and not getattr(empty, "_timing", 0):
+        if t is not None and not empty._timing:
             raise Error("this template does not go by time, so it takes no t=")
-        leaf = empty._leaf if isinstance(empty, Enclosing) else empty
-        if isinstance(leaf, Multivariate) and not getattr(leaf, "_x_is_a_number", False):
+        leaf = empty._leaf
+        if leaf._takes_records:
             x = list(x) if isinstance(x, list | tuple) else [x]
         elif isinstance(x, list | tuple):
             raise Error(f"{type(leaf).__name__} takes one column as x=, not {x!r}")
@@ -59,14 +59,7 @@ class Recipe:
     def check_shardable(self, frame: Any) -> None:
         """Raise now for what would otherwise fail only once a cluster had done the work."""
         self.check_columns(list(frame.columns))
-        core = getattr(self.empty, "model", self.empty)  # a river component wraps it
-        for scope in core._nesting() if isinstance(core, Enclosing) else ():
-            by_size = isinstance(scope, Rolling) and scope.size
-            if by_size or (isinstance(scope, Decayed) and self.t is None):
-                raise IncompatibleState(
-                    "a scope counted in events cannot be spread over partitions, which have no "
-                    "shared order: count in time, with a period or a half-life and t="
-                )
+        self.empty._check_shardable(self.t is not None)
         # An empty batch and an empty merge meet the template's own demands, such as for t=.
         self.empty + self.reduce({name: [] for name in self.columns})
 

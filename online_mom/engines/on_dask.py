@@ -9,11 +9,10 @@ import pyarrow as pa
 from dask.dataframe import DataFrame
 from dask.dataframe.utils import clear_known_categories
 
-from online_mom.documents import dumps
+from online_mom.engines.estimate_rows import Rows
 from online_mom.engines.local import Recipe
-from online_mom.engines.rows import Rows
 from online_mom.engines.shards import bucket, merged, split
-from online_mom.state import loads
+from online_mom.persistence.saving import dumps, loads
 
 FAN_IN = 8
 BYTES = pd.ArrowDtype(pa.large_binary())  # Dask would take a column of objects for text

@@ -15,14 +15,14 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 from pyspark.sql.types import StructField, StructType
 
 from online_mom import errors
-from online_mom.documents import dumps
+from online_mom.engines.estimate_rows import Rows
 from online_mom.engines.local import Recipe
-from online_mom.engines.rows import Rows
 from online_mom.engines.shards import bucket, label, merged, split
+from online_mom.persistence.saving import dumps
 
 FAN_IN = 32
 LEVELS = 2  # so the driver meets one state for each 1,024 partitions
-ROWS_AT_ONCE = 1 << 19
+ROWS_TO_JOIN = 1 << 19
 
 Batches = Iterable[pa.RecordBatch]
 _NODES = "place long, state binary"
@@ -78,7 +78,7 @@ def _reduced(recipe: Recipe, batches: Batches) -> Any:
     for batch in batches:
         held.append(batch.rename_columns(recipe.columns))
         size += len(batch)
-        if size >= ROWS_AT_ONCE:
+        if size >= ROWS_TO_JOIN:
             recipe.feed(stream, pa.Table.from_batches(held))
             held, size = [], 0
     return recipe.feed(stream, pa.Table.from_batches(held)) if size else stream

@@ -7,8 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from online_mom.documents import dumps
-from online_mom.state import loads
+from online_mom.persistence.saving import dumps, loads
 
 
 def merged(states: Iterable[bytes], like: Any) -> Any:
@@ -32,7 +31,7 @@ def split(groups: Any, place: Callable[[Any], Any]) -> dict[Any, bytes]:
     for where, own in keys.items():
         part = state.handed_out(state.blank())
         for key in own:
-            part.pool(key, state.members[key])
+            part.pool(key, state.members[key], True)
         parts[where] = dumps(groups._around(part))
     return parts
 

@@ -2,24 +2,30 @@
 
 import copy
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from online_mom._kernels import NamedSums, closed_sums, other_number
-from online_mom.accumulators.bases import OfRecords, largest_product
-from online_mom.accumulators.inputs import as_batch, as_column
+from online_mom._kernels import (
+    TINY,
+    Composite,
+    Layout,
+    Logarithm,
+    Reciprocal,
+    Smallness,
+    State,
+    chosen_layout,
+    composite_state,
+    empty_sums,
+)
+from online_mom.accumulators.feeding import OfNumbers, power_sums
 from online_mom.accumulators.moments import Moments
-from online_mom.contract import counts_from
 from online_mom.errors import InfeasibleMoments, NotEnoughData
-from online_mom.families.base import Family
+from online_mom.families.family import Family
 from online_mom.families.location import Normal
 from online_mom.families.positive import Exponential, Gamma, InverseGaussian, LogNormal
-
-VARIABLES = ("x", "log", "reciprocal", "zero", "negative", "tiny")
-TERMS = [(0, 0, 0, 0)]  # every variable's square is kept anyway
-TINY = 1 / largest_product(4) * 2  # smaller values have reciprocals that the sums cannot hold
-ROWS_AT_ONCE = 1 << 16
+from online_mom.inference.estimate import Estimate
+from online_mom.settings import counts_from
 
 
 class Averages(NamedTuple):
@@ -31,7 +37,7 @@ class Averages(NamedTuple):
     reciprocal: float  # the mean of 1 / r, less 1
 
 
-def _averages(state: NamedSums, x: Moments) -> Averages:
+def _averages(state: Any, x: Moments) -> Averages:
     mean = x.mean
     c2, c3, c4 = (x.central(k) / mean / mean ** (k - 1) for k in (2, 3, 4))
     if c4 < 1e-14:
@@ -40,9 +46,9 @@ def _averages(state: NamedSums, x: Moments) -> Averages:
         return Averages(math.log(mean), -c2 / 2 + c3 / 3 - c4 / 4, log_var, c2 - c3 + c4)
     return Averages(
         math.log(mean),
-        state.moment(("log",), False) - math.log(mean),
-        state.moment(("log", "log"), True),
-        state.moment(("reciprocal",), False) * mean - 1,
+        Moments._on(state["log"]).mean - math.log(mean),
+        Moments._on(state["log"]).var,
+        Moments._on(state["reciprocal"]).mean * mean - 1,
     )
 
 
@@ -80,10 +86,15 @@ CANDIDATES: dict[type[Family], tuple[Any, tuple[str, ...]]] = {
     Normal: (_normal, ()),
     InverseGaussian: (_inverse_gaussian, ("negative", "zero", "tiny")),
 }
-OBSTACLES = {"negative": "negative", "zero": "zero", "tiny": f"below {TINY:g}"}
+OBSTACLES = {"zero": "zero", "negative": "negative", "tiny": f"below {TINY:g}"}
 
 
-class BestFit(OfRecords):
+@cache
+def _flags(counts: bool) -> Layout:
+    return chosen_layout(len(OBSTACLES), [], counts)
+
+
+class BestFit(OfNumbers):
     """Exponential, gamma, lognormal, normal and inverse Gaussian fits of one stream, ranked by AIC.
 
     A family that cannot have produced a zero, or a negative value, is left out, and `notes` says
@@ -98,73 +109,35 @@ class BestFit(OfRecords):
     """
 
     __slots__ = ()
-    _x_is_a_number = True
-
-    if TYPE_CHECKING:  # the compiled methods are declared for dicts
-
-        def update(self, x: Any, w: Any = 1.0) -> None: ...
-        def revert(self, x: Any, w: Any = 1.0) -> None: ...
+    _state: Composite
 
     def __init__(self, weights: str = "relative") -> None:
-        self._use(closed_sums(VARIABLES, TERMS, counts_from(weights)))
+        self._use(self._new_state(4, weights))
 
-    def _translate(self, x: Any, y: Any) -> tuple[None, dict[str, Any]]:
-        x = other_number(x, "")
-        return None, {
-            "x": x,
-            "log": math.log(x) if x > 0 else 0.0,
-            "reciprocal": 1 / x if x >= TINY else 0.0,
-            "zero": 1.0 if x == 0 else 0.0,
-            "negative": 1.0 if x < 0 else 0.0,
-            "tiny": 1.0 if 0 < x < TINY else 0.0,
-        }
-
-    def _batch(self, x: Any, y: Any, w: Any) -> Any:
-        values = as_column(x)
-        self._check(as_batch(values, None))
-        values = values.astype(float, copy=False)
-        positive, held = values > 0, values >= TINY
-        columns = [
-            values,
-            np.log(values, out=np.zeros(len(values)), where=positive),
-            np.reciprocal(values, out=np.zeros(len(values)), where=held),
-            *(flags.astype(np.float32) for flags in (values == 0, values < 0, positive & ~held)),
-        ]
-        return as_batch(dict(zip(VARIABLES, columns, strict=True)), w)
-
-    def update_many(self, x: Any, w: Any = None) -> None:
-        """Take in a column of values: all of them or, if one is bad, none."""
-        batch = as_batch(as_column(x), w)
-        self._check(batch)
-        total = self._state.blank()
-        for start in range(0, batch.size, ROWS_AT_ONCE):  # or the logarithms would fill memory
-            rows = batch[start : start + ROWS_AT_ONCE]
-            total.add_batch(self._batch(rows.columns[0], None, rows.w))
-        with self._state as state:
-            state.absorb(total)
-
-    @property
-    def weights(self) -> str:
-        """What a weight means: "relative" or "counts"."""
-        return self._state.form["weights"]
+    def _new_state(self, order: int, weights: str) -> State:
+        return composite_state(
+            x=(None, power_sums(4, weights)),
+            log=(Logarithm(), power_sums(2, weights)),
+            reciprocal=(Reciprocal(), power_sums(1, weights)),
+            small=(Smallness(), empty_sums(_flags(counts_from(weights)))),
+        )
 
     @property
     def moments(self) -> Moments:
         """A copy of the moments of the values."""
-        with self._state as state:
-            return Moments._on(state.single("x"))
+        return Moments._on(self._sums.copy())
 
     @property
     def zeros(self) -> float:
         """How many values were exactly 0 or, with weights, their total weight."""
-        return self._state.moment(("zero",), False, False)
+        return self._state["small"].single(0).power_sum(1)
 
     def _contest(self) -> tuple[list[tuple[Family, float]], list[str]]:
-        with self._state as live:
-            state, x = live.copy(), self.moments
+        state: Any = self._state.copy()
+        x = Moments._on(state["x"])
         if not x.weight or max(x.n, x.n_eff) < 2:
             raise NotEnoughData("comparing families needs at least 2 events")
-        flags = {kind: Moments._on(state.single(kind)) for kind in OBSTACLES}
+        flags = {kind: Moments._on(state["small"].single(v)) for v, kind in enumerate(OBSTACLES)}
         found = {kind: flag.power_sum(1) for kind, flag in flags.items() if flag.mean > 0}
         data = None if found.keys() & {"negative", "zero"} else _averages(state, x)
         ranking, left_out = [], dict[str, list[str]]()
@@ -198,6 +171,29 @@ class BestFit(OfRecords):
     def notes(self) -> tuple[str, ...]:
         """Which families are left out, and why."""
         return tuple(self._contest()[1])
+
+    def estimate(self) -> Estimate:
+        """The best family's estimate, with the AIC of each family that applies as `aic_<name>`.
+
+        >>> fit = om.BestFit()
+        >>> fit.update_many([3, 1, 20, 6, 5])
+        >>> fit.estimate().model, round(fit.estimate().aic_Gamma, 1)
+        ('Exponential', 33.4)
+        """
+        fit = copy.copy(self)
+        ranking = fit.ranking()
+        aics = {f"aic_{type(family).__name__}": aic for family, aic in ranking}
+        return ranking[0][0].estimate()._with(notes=fit.notes, statistics=aics)
+
+    def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
+        params = dict.fromkeys(name for cls in CANDIDATES for name in cls.parameters)
+        return params, {"model": str} | {f"aic_{cls.__name__}": float for cls in CANDIDATES}
+
+    def _figures_of(self, estimate: Estimate) -> dict[str, Any]:
+        return {"model": estimate.model} | super()._figures_of(estimate)
+
+    def _probes(self) -> dict[Any, Callable[[], Any]]:
+        return {"ranking": self.ranking}
 
     def _values(self) -> dict[str, float]:
         aics = {type(family): aic for family, aic in self.ranking()}

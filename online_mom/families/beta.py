@@ -3,14 +3,13 @@
 import math
 from typing import Any, ClassVar
 
-from river.proba.base import ContinuousDistribution
 from scipy import stats
 
-from online_mom.families.base import POSITIVE, UNIT, Family, checked_bounds
-from online_mom.families.twins import Twin
+from online_mom.families.family import POSITIVE, UNIT, Family, checked_bounds
+from online_mom.inference.estimate import Interval
 
 
-class Beta(Family, ContinuousDistribution):
+class Beta(Family):
     """Fractions, or any values within known `bounds`.
 
     >>> g = om.Beta(bounds=(0, 100))
@@ -19,7 +18,9 @@ class Beta(Family, ContinuousDistribution):
     <Beta(bounds=(0.0, 100.0)): n=4, a=1.29449, b=1.89195>
     """
 
-    _parameters: ClassVar = {"a": POSITIVE, "b": POSITIVE}
+    parameters: ClassVar = {"a": POSITIVE, "b": POSITIVE}
+    bounds: Interval
+    _noise: float
     _infeasible = "every value lies at a bound, and a beta needs some between them"
 
     def __init__(
@@ -30,32 +31,32 @@ class Beta(Family, ContinuousDistribution):
         weights: str = "relative",
         seed: int | None = None,
     ) -> None:
-        self.bounds = self._support = low, high = checked_bounds(bounds, finite=True)
+        self.bounds = self.support = low, high = checked_bounds(bounds, finite=True)
         # What the rounding of the mean can add to the largest variance there can be.
         self._noise = 4 * math.ulp(1.0) * (high - low)
-        self._start(weights, seed, a=a, b=b)
+        super().__init__(weights, seed, a=a, b=b)
 
-    def _moments(self, a: Any, b: Any) -> Any:
+    def to_moments(self, a: Any, b: Any) -> Any:
         low, high = self.bounds
         unit = (high - low) / (a + b)
         return low + unit * a, unit * a * unit * b / (a + b + 1)
 
-    def _invert(self, mean: Any, var: Any) -> Any:
+    def from_moments(self, mean: Any, var: Any) -> Any:
         low, high = self.bounds
         room = (mean - low) * (high - mean) - var
         total = room * (room.real > self._noise * abs(mean)) / (var * (high - low))
         return (mean - low) * total, (high - mean) * total
 
-    def _given_a(self, a: float, mean: Any) -> Any:
+    def given_a(self, a: float, mean: Any) -> Any:
         return a * (self.bounds[1] - mean) / (mean - self.bounds[0])
 
-    def _given_b(self, b: float, mean: Any) -> Any:
+    def given_b(self, b: float, mean: Any) -> Any:
         return b * (mean - self.bounds[0]) / (self.bounds[1] - mean)
 
-    def _twin(self, a: Any, b: Any) -> Twin:
+    def to_scipy(self, a: Any, b: Any) -> Any:
         low, high = self.bounds
-        return Twin(stats.beta, (a, b), low, high - low)
+        return stats.beta, a, b, low, high - low
 
-    def _mode(self, a: Any, b: Any) -> float:
+    def to_mode(self, a: Any, b: Any) -> float:
         low, high = self.bounds
         return low + (high - low) * ((a - 1) / (a + b - 2) if min(a, b) > 1 else a > b)

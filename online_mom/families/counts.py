@@ -5,20 +5,18 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
-from river.proba.base import BinaryDistribution, DiscreteDistribution
+from river.proba.base import BinaryDistribution
 from scipy import stats
 
 from online_mom.accumulators.summaries import Summary
-from online_mom.contract import whole_number
-from online_mom.families.base import POSITIVE, UNIT, Family
-from online_mom.families.twins import Twin
+from online_mom.families.family import POSITIVE, UNIT, Family
 from online_mom.inference.estimate import Interval, Limits, t_quantile
+from online_mom.settings import whole_number
 
 
-# river's discrete distributions take any hashable value, and these take numbers.
-class Counts(Family, DiscreteDistribution):  # type: ignore[misc]
-    _support = POSITIVE
-    _whole = True
+class Counts(Family):
+    support = POSITIVE
+    whole = True
 
 
 class CountsByMean(Counts):
@@ -28,13 +26,12 @@ class CountsByMean(Counts):
     the score interval: every mean that is near enough by its own standard error.
     """
 
-    _fit_order = 1
     _attains_ends = True
     _linear = 1.0
     _quadratic = 0.0
 
     def _limits(self, summary: Summary, params: Sequence[float]) -> Limits:
-        implied = self._moments(*params)[1]
+        implied = self.to_moments(*params)[1]
         dispersion = max(summary.var / implied, 1.0) if implied else 1.0
         n = summary.n_eff / dispersion
         return partial(self.clone()._score_interval, summary.mean, n, self._dof(summary))
@@ -47,8 +44,8 @@ class CountsByMean(Counts):
         far = b + math.sqrt(max(b * b - a * mean * mean, 0))
         # The roots of a m² - 2 b m + mean². Rounding must not shut the estimate out.
         means = mean * mean / far, far / a if a > 0 else math.inf
-        ((name, within),) = self._parameters.items()
-        ends = [self._invert(m)[0] for m in (mean, *means)]
+        ((name, within),) = self.parameters.items()
+        ends = [self.from_moments(m)[0] for m in (mean, *means)]
         return {name: (float(max(min(ends), within[0])), float(min(max(ends), within[1])))}
 
 
@@ -61,28 +58,30 @@ class Binomial(CountsByMean):
     {'p': 0.25}
     """
 
-    _parameters: ClassVar = {"p": UNIT}
+    parameters: ClassVar = {"p": UNIT}
+    trials: int
     _advice = ": the counts are too dispersed for independent trials"
 
     def __init__(self, trials: int, weights: str = "relative", seed: int | None = None) -> None:
         self.trials = whole_number("trials", trials, 1, 2**53)
-        self._support, self._quadratic = (0.0, float(trials)), -1 / self.trials
-        self._start(weights, seed)
+        self.support, self._quadratic = (0.0, float(trials)), -1 / self.trials
+        super().__init__(weights, seed)
 
-    def _moments(self, p: Any) -> Any:
+    def to_moments(self, p: Any) -> Any:
         return self.trials * p, self.trials * p * (1 - p)
 
-    def _invert(self, mean: Any) -> Any:
+    def from_moments(self, mean: Any) -> Any:
         return (mean / self.trials,)
 
-    def _twin(self, p: Any) -> Twin:
-        return Twin(stats.binom, (self.trials, p))
+    def to_scipy(self, p: Any) -> Any:
+        return stats.binom, self.trials, p
 
-    def _mode(self, p: Any) -> int:
+    def to_mode(self, p: Any) -> int:
         return min(math.floor((self.trials + 1) * p), self.trials)
 
 
-class Bernoulli(CountsByMean, BinaryDistribution):  # type: ignore[misc]
+@BinaryDistribution.register
+class Bernoulli(CountsByMean):
     """Yes or no, as 1 or 0. `p` is the chance of a yes.
 
     >>> g = om.Bernoulli()
@@ -91,20 +90,20 @@ class Bernoulli(CountsByMean, BinaryDistribution):  # type: ignore[misc]
     {'p': 0.75}
     """
 
-    _parameters: ClassVar = {"p": UNIT}
-    _support = UNIT
+    parameters: ClassVar = {"p": UNIT}
+    support = UNIT
     _quadratic = -1.0
 
-    def _moments(self, p: Any) -> Any:
+    def to_moments(self, p: Any) -> Any:
         return p, p * (1 - p)
 
-    def _invert(self, mean: Any) -> Any:
+    def from_moments(self, mean: Any) -> Any:
         return (mean,)
 
-    def _twin(self, p: Any) -> Twin:
-        return Twin(stats.bernoulli, (p,))
+    def to_scipy(self, p: Any) -> Any:
+        return stats.bernoulli, p
 
-    def _mode(self, p: Any) -> int:
+    def to_mode(self, p: Any) -> int:
         return int(p > 0.5)
 
 
@@ -117,19 +116,19 @@ class Poisson(CountsByMean):
     ({'rate': 2.0}, 0.1353)
     """
 
-    _parameters: ClassVar = {"rate": POSITIVE}
+    parameters: ClassVar = {"rate": POSITIVE}
     _advice = ": the counts are too dispersed for a Poisson, so try NegativeBinomial"
 
-    def _moments(self, rate: Any) -> Any:
+    def to_moments(self, rate: Any) -> Any:
         return rate, rate
 
-    def _invert(self, mean: Any) -> Any:
+    def from_moments(self, mean: Any) -> Any:
         return (mean,)
 
-    def _twin(self, rate: Any) -> Twin:
-        return Twin(stats.poisson, (rate,))
+    def to_scipy(self, rate: Any) -> Any:
+        return stats.poisson, rate
 
-    def _mode(self, rate: Any) -> int:
+    def to_mode(self, rate: Any) -> int:
         return math.floor(rate)
 
 
@@ -142,21 +141,21 @@ class Geometric(CountsByMean):
     {'p': 0.25}
     """
 
-    _parameters: ClassVar = {"p": UNIT}
-    _support = (1.0, math.inf)
+    parameters: ClassVar = {"p": UNIT}
+    support = (1.0, math.inf)
     _linear, _quadratic = -1.0, 1.0
 
-    def _moments(self, p: Any) -> Any:
+    def to_moments(self, p: Any) -> Any:
         return 1 / p, (1 - p) / (p * p)
 
-    def _invert(self, mean: Any) -> Any:
+    def from_moments(self, mean: Any) -> Any:
         return (1 / mean,)
 
-    def _twin(self, p: Any) -> Twin:
+    def to_scipy(self, p: Any) -> Any:
         # At p = 1 scipy's geometric takes the logarithm of 0, and gives quantiles of 0.
-        return Twin(stats.geom if p < 1 else stats.bernoulli, (p,))
+        return stats.geom if p < 1 else stats.bernoulli, p
 
-    def _mode(self, p: Any) -> int:
+    def to_mode(self, p: Any) -> int:
         return 1
 
 
@@ -169,7 +168,7 @@ class NegativeBinomial(Counts):
     {'r': 2.0, 'p': 0.5}
     """
 
-    _parameters: ClassVar = {"r": POSITIVE, "p": UNIT}
+    parameters: ClassVar = {"r": POSITIVE, "p": UNIT}
 
     def __init__(
         self,
@@ -178,28 +177,28 @@ class NegativeBinomial(Counts):
         weights: str = "relative",
         seed: int | None = None,
     ) -> None:
-        self._start(weights, seed, r=r, p=p)
+        super().__init__(weights, seed, r=r, p=p)
         self._infeasible = (
             "every count is 0"
             if self._fixed
             else "the counts are under-dispersed: their variance must exceed their mean"
         )
 
-    def _moments(self, r: Any, p: Any) -> Any:
+    def to_moments(self, r: Any, p: Any) -> Any:
         return r * (1 - p) / p, r * (1 - p) / (p * p)
 
-    def _invert(self, mean: Any, var: Any) -> Any:
+    def from_moments(self, mean: Any, var: Any) -> Any:
         excess = var - mean
         return mean * mean / excess * (excess.real > 1e-15 * var.real), mean / var
 
-    def _given_r(self, r: float, mean: Any) -> Any:
+    def given_r(self, r: float, mean: Any) -> Any:
         return r / (r + mean)
 
-    def _given_p(self, p: float, mean: Any) -> Any:
+    def given_p(self, p: float, mean: Any) -> Any:
         return mean * p / (1 - p)
 
-    def _twin(self, r: Any, p: Any) -> Twin:
-        return Twin(stats.nbinom, (r, p))
+    def to_scipy(self, r: Any, p: Any) -> Any:
+        return stats.nbinom, r, p
 
-    def _mode(self, r: Any, p: Any) -> int:
+    def to_mode(self, r: Any, p: Any) -> int:
         return math.floor(max(r - 1, 0) * (1 - p) / p)

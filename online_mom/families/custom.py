@@ -3,13 +3,14 @@
 import copyreg
 import math
 from abc import ABCMeta
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from online_mom.accumulators.summaries import Summary
-from online_mom.families.base import Family
+from online_mom.families.family import Family
+from online_mom.persistence.pickling import Call
 
 MAX_MATCHED = 8  # errors need twice the order, and an accumulator keeps 16
 
@@ -19,7 +20,7 @@ class Made(ABCMeta):
 
 
 def _reduce_class(cls: Any) -> Any:
-    return vars(cls).get("_recipe", cls.__qualname__)
+    return vars(cls)["_recipe"].__reduce__() if "_recipe" in vars(cls) else cls.__qualname__
 
 
 copyreg.pickle(Made, _reduce_class)
@@ -28,25 +29,24 @@ copyreg.pickle(Made, _reduce_class)
 class Custom(Family, metaclass=Made):
     """Matches the moments whose orders are `_orders`, one for each free parameter."""
 
-    _recipe: ClassVar[tuple[Callable[..., Any], tuple[Any, ...]]]
+    _recipe: ClassVar[Call]
     _definition: ClassVar[Any]  # plain data, equal for equal calls
     _given_values: ClassVar[dict[str, float]] = {}
     _orders: ClassVar[tuple[int, ...]]
-    _takes_floats = False
+    _quick_order = 0  # its equations are solved on arrays
 
     def __init__(self, weights: str = "relative", seed: int | None = None) -> None:
-        self._start(weights, seed)
+        super().__init__(weights, seed)
 
     def _adapt(self) -> None:
-        self._fixed = self._given_values
+        self._fixed, self._fit_order = self._given_values, self._orders[-1]
+
+    def _pickled_class(self) -> Any:
+        # cloudpickle, which engines use, would copy the class instead of asking for its recipe.
+        return vars(type(self)).get("_recipe", type(self))
 
     def _description(self) -> dict[str, Any]:
         return super()._description() | {"custom": True, "definition": self._definition}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        restore, (cls, *rest) = super().__reduce__()
-        # cloudpickle, which engines use, would copy the class instead of asking for its recipe.
-        return restore, (_Call(cls._recipe) if "_recipe" in vars(cls) else cls, *rest)
 
     def _forward_slopes(self, params: np.ndarray) -> np.ndarray:
         """Derivatives by matched moment, free parameter and row."""
@@ -59,7 +59,7 @@ class Custom(Family, metaclass=Made):
         usable = np.abs(np.linalg.det(forward / units)) > 0
         inverse = np.full(forward.shape, np.nan)
         inverse[usable] = np.linalg.inv((forward / units)[usable]) / units[usable].swapaxes(1, 2)
-        free = [i for i, name in enumerate(self._parameters) if name not in self._fixed]
+        free = [i for i, name in enumerate(self.parameters) if name not in self._fixed]
         slopes = np.zeros((len(params), self._fit_order, params.shape[1]))
         slopes[np.array(free)[:, None], np.subtract(self._orders, 1)] = inverse.transpose(1, 2, 0)
         return slopes
@@ -75,27 +75,6 @@ class Custom(Family, metaclass=Made):
                 f"the errors rest on moments up to order {2 * self._fit_order}, "
                 "which need many events and light tails"
             )
-
-    def _mode(self, *params: Any) -> float:
-        """The likeliest of a grid of quantiles, refined between its neighbours."""
-        twin = self._twin(*params)
-        points = self._in_scipy("ppf", [1e-9, 0.05, 0.25, 0.5, 0.75, 0.95, 1 - 1e-9], twin)
-        for _ in range(10):
-            points = np.unique(np.round(points)) if self._whole else points
-            i = int(np.nanargmax(self._in_scipy("pmf" if self._whole else "pdf", points, twin)))
-            best = points[i]
-            points = np.linspace(points[max(i - 1, 0)], points[min(i + 1, len(points) - 1)], 33)
-        return int(best) if self._whole else float(best)
-
-
-class _Call:
-    """Unpickles as the result of a call."""
-
-    def __init__(self, recipe: tuple[Any, ...]) -> None:
-        self.recipe = recipe
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.recipe
 
 
 def central_from_raw(raw: Sequence[Any]) -> list[Any]:

@@ -1,83 +1,94 @@
-"""A `sympy.stats` variable's moments, support and density, the last as a scipy distribution."""
+"""A law is one member of a family: a scipy distribution with values for its arguments."""
 
 import math
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
-import mpmath
 import numpy as np
-import sympy
-from scipy import integrate, stats
-from sympy.stats import density
-from sympy.stats.rv import RandomSymbol
+from scipy import stats
 
+from online_mom._kernels import other_number
+from online_mom.accumulators.inputs import as_column
 from online_mom.errors import Error
-from online_mom.families.base import REAL
-from online_mom.families.expressions import function_of, raw_moments
+
+# scipy's densities take infinity from infinity there.
+_AT_INFINITY = {"density": 0.0, "log_pdf": -math.inf}
+_BELOW = _AT_INFINITY | {"cdf": 0.0, "sf": 1.0}
+_ABOVE = _AT_INFINITY | {"cdf": 1.0, "sf": 0.0}
 
 
-class Law:
-    """Where `source` is a list of moments, there is no twin and the support is the whole line."""
+class Law(NamedTuple):
+    """It is not frozen, because scipy takes as long to freeze one as we take for 10,000 events."""
 
-    def __init__(self, source: Any, params: tuple[Any, ...]) -> None:
-        self.raw, self.support, self.whole, self.twin = source, REAL, False, None
-        if not isinstance(source, RandomSymbol):
-            return
-        self.raw = raw_moments(source, len(params))
-        self.whole = not source.pspace.is_Continuous
-        x = sympy.Dummy(real=True)
-        if source.pspace.is_Finite:
-            chances = dict(source.pspace.distribution.dict)
-            if not all(sympy.S(value).is_Integer for value in chances):
-                raise Error(f"the values of {source} must be whole numbers")
-            cases = [(chance, sympy.Eq(x, value)) for value, chance in chances.items()]
-            formula, values = sympy.Piecewise(*cases, (0, True)), sympy.FiniteSet(*chances)
-        else:
-            formula, values = density(source)(x), source.pspace.distribution.set
-        ends = values.inf, values.sup
-        low, high = (float(e) if e.is_number else far for e, far in zip(ends, REAL, strict=True))
-        self.support = low, high
-        # In mpmath, where powers and factorials do not overflow.
-        self._formula = function_of([x, *params], [formula], "mpmath")
-        self._ends = function_of(params, ends)
-        self.twin = self._twin([f"p{i}" for i in range(len(params))])
+    scipy: Any
+    shapes: tuple[Any, ...]
+    loc: Any
+    scale: Any
 
-    def _twin(self, shapes: list[str]) -> Any:
-        methods: dict[str, Any]
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        """From what a family's `to_scipy` returns."""
+        if isinstance(given, tuple):
+            return cls(given[0], *given[0]._parse_args(*given[1:]))
+        return cls(given.dist, *given.dist._parse_args(*given.args, **given.kwds))
+
+    @property
+    def whole(self) -> bool:
+        return isinstance(self.scipy, stats.rv_discrete)
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return (*self.shapes, self.loc) if self.whole else (*self.shapes, self.loc, self.scale)
+
+    def _method(self, reading: str) -> str:
+        density = "pmf" if self.whole else "pdf"
+        return {"density": density, "log_pdf": f"log{density}"}.get(reading, reading)
+
+    def at_point(self, reading: str, x: Any) -> Any:
+        """A reading at one finite number, or NaN for a case that is left to `at`.
+
+        It calls the underscored methods, which scipy's subclasses define. They are plain formulas,
+        without the handling of arguments that takes the public ones 50 µs.
+        """
+        formula = getattr(self.scipy, f"_{self._method(reading)}")
+        if reading == "ppf":
+            return self.loc + self.scale * formula(x, *self.shapes) if 0 < x < 1 else math.nan
+        z, (low, high) = (x - self.loc) / self.scale, self.scipy._get_support(*self.shapes)
         if self.whole:
-            base, methods = stats.rv_discrete, {"_pmf": self._density}
-        else:  # of (x - mean) / std, so that integration finds the mass at any offset and scale
-            base, shapes = stats.rv_continuous, ["centre", "spread", *shapes]
-            methods = {
-                "_pdf": self._standard_density,
-                "_cdf": partial(self._tail, upper=False),
-                "_sf": partial(self._tail, upper=True),
-            }
-        members: dict[str, Any] = {
-            name: np.vectorize(method, [float]) for name, method in methods.items()
-        }
-        members["_get_support"] = staticmethod(self._ends if self.whole else self._standard_ends)
-        members["_argcheck"] = lambda _, *values: np.isfinite(values[0])
-        return type("derived", (base,), members)(name="derived", shapes=", ".join(shapes))
+            inside = low <= z <= high and z == np.floor(z)
+        else:  # a comparison that is spared here is spared in every reading
+            inside = (low == -math.inf or low < z) and (high == math.inf or z < high)
+        if not inside:
+            return _BELOW[reading] if z < low else _ABOVE[reading] if z > high else math.nan
+        value = formula(z, *self.shapes)
+        if reading == "log_pdf":
+            return value - np.log(self.scale)
+        return value / self.scale if reading == "density" else value
 
-    def _density(self, x: float, *params: float) -> float:
-        try:
-            with mpmath.workdps(30):
-                return float(self._formula(*(mpmath.mpf(float(v)) for v in (x, *params)))[0])
-        except ZeroDivisionError:  # a pole at the edge of the support
-            return math.inf
+    def at(self, reading: str, x: Any) -> Any:
+        """A reading at a number, or at an array of any shape."""
+        points = _numbers(x)
+        if reading == "ppf" and (outside := points[(points < 0) | (points > 1)]).size:
+            raise Error(f"q must be a share from 0 to 1, such as 0.95, not {outside[0]:g}")
+        with np.errstate(all="ignore"):
+            values = getattr(self.scipy, self._method(reading))(points, *self.arguments)
+        if reading in _AT_INFINITY:
+            values = np.where(np.isinf(points), _AT_INFINITY[reading], values)
+        return values if points.ndim else float(values)
 
-    def _standard_ends(self, mean: Any, std: Any, *params: Any) -> tuple[Any, ...]:
-        return tuple((end - mean) / std for end in self._ends(*params))
+    def mode(self) -> float:
+        """The likeliest of a grid of quantiles, refined between its neighbours."""
+        points = self.at("ppf", [1e-9, 0.05, 0.25, 0.5, 0.75, 0.95, 1 - 1e-9])
+        for _ in range(10):
+            points = np.unique(np.round(points)) if self.whole else points
+            i = int(np.nanargmax(self.at("density", points)))
+            best = points[i]
+            points = np.linspace(points[max(i - 1, 0)], points[min(i + 1, len(points) - 1)], 33)
+        return int(best) if self.whole else float(best)
 
-    def _standard_density(self, z: float, mean: float, std: float, *params: float) -> float:
-        low, high = self._ends(*params)
-        x = mean + std * z
-        return std * self._density(x, *params) if low <= x <= high else 0.0
 
-    def _tail(self, z: float, *shapes: float, upper: bool) -> float:
-        """Integrates away from the mean, and to infinity if the end is too far to matter."""
-        end = self._standard_ends(*shapes)[int(z > 0)]
-        end = end if abs(end - z) < 50 else math.copysign(math.inf, end)
-        mass = abs(integrate.quad(self._standard_density, z, end, shapes, 1, epsabs=0)[0])
-        return mass if upper == (z > 0) else 1 - mass
+def _numbers(x: Any) -> np.ndarray:
+    """A number or an array of any shape, read as events are: NaN if missing, and never text."""
+    if isinstance(x, str | bytes) or not np.iterable(x):
+        return np.array(other_number(x, ""))
+    array = np.asanyarray(x)
+    return as_column(array.ravel()).astype(float, copy=False).reshape(array.shape)

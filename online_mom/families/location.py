@@ -4,17 +4,14 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-from river.proba.base import ContinuousDistribution
 from scipy import stats
 
-from online_mom._kernels import NormalCdf
-from online_mom.families.base import POSITIVE, REAL, Family
-from online_mom.families.twins import Twin
+from online_mom.families.family import POSITIVE, REAL, Family
 
 LOC_SCALE = {"loc": REAL, "scale": POSITIVE}
 
 
-class LocationScale(Family, ContinuousDistribution):
+class LocationScale(Family):
     """loc + scale * z, where z has the distribution `_standard`, with this mean and variance."""
 
     _standard: ClassVar[Any]
@@ -29,29 +26,29 @@ class LocationScale(Family, ContinuousDistribution):
         weights: str = "relative",
         seed: int | None = None,
     ) -> None:
-        self._start(weights, seed, loc=loc, scale=scale)
+        super().__init__(weights, seed, loc=loc, scale=scale)
 
-    def _moments(self, loc: Any, scale: Any) -> Any:
+    def to_moments(self, loc: Any, scale: Any) -> Any:
         return loc + scale * self._standard_mean, scale * scale * self._standard_var
 
-    def _invert(self, mean: Any, var: Any) -> Any:
+    def from_moments(self, mean: Any, var: Any) -> Any:
         scale = (var / self._standard_var) ** 0.5
-        return mean - scale * self._standard_mean, scale
+        return self.given_scale(scale, mean), scale
 
-    def _given_loc(self, loc: float, mean: Any, var: Any) -> Any:
+    def given_loc(self, loc: float, mean: Any, var: Any) -> Any:
         return ((var + (mean - loc) * (mean - loc)) / self._standard_var) ** 0.5
 
-    def _given_scale(self, scale: float, mean: Any) -> Any:
-        return mean - scale * self._standard_mean
+    def given_scale(self, scale: float, mean: Any) -> Any:
+        return mean - scale * self._standard_mean if self._standard_mean else mean
 
-    def _twin(self, loc: Any, scale: Any) -> Twin:
-        return Twin(self._standard, (), loc, scale)
+    def to_scipy(self, loc: Any, scale: Any) -> Any:
+        return self._standard, loc, scale
 
-    def _mode(self, loc: Any, scale: Any) -> float:
+    def to_mode(self, loc: Any, scale: Any) -> float:
         return loc
 
 
-class Normal(NormalCdf, LocationScale):
+class Normal(LocationScale):
     """The normal distribution. `sigma` is the standard deviation divided by n, not n - 1.
 
     >>> g = om.Normal()
@@ -60,9 +57,9 @@ class Normal(NormalCdf, LocationScale):
     ({'mu': 4.0, 'sigma': 3.0}, 0.8413)
     """
 
-    _parameters: ClassVar = {"mu": REAL, "sigma": POSITIVE}
+    parameters: ClassVar = {"mu": REAL, "sigma": POSITIVE}
     _standard = stats.norm
-    _given_mu, _given_sigma = LocationScale._given_loc, LocationScale._given_scale
+    given_mu, given_sigma = LocationScale.given_loc, LocationScale.given_scale
 
     def __init__(
         self,
@@ -71,7 +68,7 @@ class Normal(NormalCdf, LocationScale):
         weights: str = "relative",
         seed: int | None = None,
     ) -> None:
-        self._start(weights, seed, mu=mu, sigma=sigma)
+        Family.__init__(self, weights, seed, mu=mu, sigma=sigma)
 
 
 class Logistic(LocationScale):
@@ -83,7 +80,7 @@ class Logistic(LocationScale):
     <Logistic(): n=2, loc=4, scale=1.65399>
     """
 
-    _parameters = LOC_SCALE
+    parameters = LOC_SCALE
     _standard, _standard_var = stats.logistic, math.pi**2 / 3
 
 
@@ -96,7 +93,7 @@ class Laplace(LocationScale):
     {'loc': 0.0, 'scale': 1.0}
     """
 
-    _parameters = LOC_SCALE
+    parameters = LOC_SCALE
     _standard, _standard_var = stats.laplace, 2.0
 
 
@@ -109,14 +106,14 @@ class Gumbel(LocationScale):
     <Gumbel(): n=5, loc=3.97425, scale=5.24198>
     """
 
-    _parameters = LOC_SCALE
+    parameters = LOC_SCALE
     _standard, _standard_mean, _standard_var = stats.gumbel_r, np.euler_gamma, math.pi**2 / 6
 
-    def _given_loc(self, loc: float, mean: Any) -> Any:  # type: ignore[override]
+    def given_loc(self, loc: float, mean: Any) -> Any:  # type: ignore[override]
         return (mean - loc) / np.euler_gamma
 
 
-class Uniform(Family, ContinuousDistribution):
+class Uniform(Family):
     """Equally likely values between `low` and `high`, which need not enclose all the data.
 
     >>> g = om.Uniform(low=0)
@@ -125,7 +122,7 @@ class Uniform(Family, ContinuousDistribution):
     {'low': 0.0, 'high': 8.0}
     """
 
-    _parameters: ClassVar = {"low": REAL, "high": REAL}
+    parameters: ClassVar = {"low": REAL, "high": REAL}
     _infeasible = "the values leave no room between low and high"
 
     def __init__(
@@ -135,31 +132,31 @@ class Uniform(Family, ContinuousDistribution):
         weights: str = "relative",
         seed: int | None = None,
     ) -> None:
-        self._start(weights, seed, low=low, high=high)
+        super().__init__(weights, seed, low=low, high=high)
 
     def _adapt(self) -> None:
         super()._adapt()
-        self._support = self._fixed.get("low", -math.inf), self._fixed.get("high", math.inf)
+        self.support = self._fixed.get("low", -math.inf), self._fixed.get("high", math.inf)
 
     def _ranges(self) -> dict[str, tuple[float, float]]:
-        return dict.fromkeys(self._parameters, self._support)
+        return dict.fromkeys(self.parameters, self.support)
 
-    def _moments(self, low: Any, high: Any) -> Any:
+    def to_moments(self, low: Any, high: Any) -> Any:
         return (low + high) / 2, (high - low) ** 2 / 12
 
-    def _invert(self, mean: Any, var: Any) -> Any:
+    def from_moments(self, mean: Any, var: Any) -> Any:
         return _about(mean, (3 * var) ** 0.5)
 
-    def _given_low(self, low: float, mean: Any) -> Any:
+    def given_low(self, low: float, mean: Any) -> Any:
         return _about(mean, mean - low)[1]
 
-    def _given_high(self, high: float, mean: Any) -> Any:
+    def given_high(self, high: float, mean: Any) -> Any:
         return _about(mean, high - mean)[0]
 
-    def _twin(self, low: Any, high: Any) -> Twin:
-        return Twin(stats.uniform, (), low, high - low)
+    def to_scipy(self, low: Any, high: Any) -> Any:
+        return stats.uniform, low, high - low
 
-    def _mode(self, low: Any, high: Any) -> float:
+    def to_mode(self, low: Any, high: Any) -> float:
         return (low + high) / 2
 
 

@@ -4,22 +4,19 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-from river.proba.base import ContinuousDistribution
 from scipy import stats
-from scipy.special import cython_special
 
-from online_mom._kernels import ExponentialCdf, GammaCdf, LogNormalCdf, log1p_of, log_of
-from online_mom.families import narrow
-from online_mom.families.base import POSITIVE, REAL, Family
-from online_mom.families.twins import Twin
+from online_mom.families import mended
+from online_mom.families.family import POSITIVE, REAL, Family
+from online_mom.families.mended import log1p
 
 
-class Positive(Family, ContinuousDistribution):
-    _support = POSITIVE
+class Positive(Family):
+    support = POSITIVE
     _infeasible = "the mean is 0, or too small for the fixed parameter"
 
 
-class Exponential(ExponentialCdf, Positive):
+class Exponential(Positive):
     """Waiting times with no memory. `rate` is one over the mean.
 
     >>> g = om.Exponential()
@@ -28,25 +25,24 @@ class Exponential(ExponentialCdf, Positive):
     (True, 49.0)
     """
 
-    _parameters: ClassVar = {"rate": POSITIVE}
-    _fit_order = 1
+    parameters: ClassVar = {"rate": POSITIVE}
     _infeasible = "every value is 0, so the rate has no bound"
 
-    def _moments(self, rate: Any) -> Any:
+    def to_moments(self, rate: Any) -> Any:
         return 1 / rate, (1 / rate) ** 2
 
-    def _invert(self, mean: Any) -> Any:
+    def from_moments(self, mean: Any) -> Any:
         return (1 / mean,)
 
-    def _twin(self, rate: Any) -> Twin:
-        return Twin(stats.expon, (), 0.0, 1 / rate)
+    def to_scipy(self, rate: Any) -> Any:
+        return stats.expon, 0.0, 1 / rate
 
-    def _mode(self, rate: Any) -> float:
+    def to_mode(self, rate: Any) -> float:
         return 0.0
 
 
 class ShapeScale(Positive):
-    _parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE}
+    parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE}
 
     def __init__(
         self,
@@ -55,10 +51,10 @@ class ShapeScale(Positive):
         weights: str = "relative",
         seed: int | None = None,
     ) -> None:
-        self._start(weights, seed, shape=shape, scale=scale)
+        super().__init__(weights, seed, shape=shape, scale=scale)
 
 
-class Gamma(GammaCdf, ShapeScale):
+class Gamma(ShapeScale):
     """The gamma distribution, with mean `shape * scale`.
 
     >>> g = om.Gamma()
@@ -69,29 +65,27 @@ class Gamma(GammaCdf, ShapeScale):
     {'shape': 2.0, 'scale': 2.0}
     """
 
-    _incomplete_gamma = staticmethod(cython_special.gammainc)
-
-    def _moments(self, shape: Any, scale: Any) -> Any:
+    def to_moments(self, shape: Any, scale: Any) -> Any:
         return shape * scale, shape * scale * scale
 
-    def _invert(self, mean: Any, var: Any) -> Any:
+    def from_moments(self, mean: Any, var: Any) -> Any:
         return mean * mean / var, var / mean
 
-    def _given_shape(self, shape: float, mean: Any) -> Any:
+    def given_shape(self, shape: float, mean: Any) -> Any:
         return mean / shape
 
-    def _given_scale(self, scale: float, mean: Any) -> Any:
+    def given_scale(self, scale: float, mean: Any) -> Any:
         return mean / scale
 
-    def _twin(self, shape: Any, scale: Any) -> Twin:
-        family = narrow.gamma if narrow.is_narrow(1 / shape) else stats.gamma
-        return Twin(family, (shape,), 0.0, scale)
+    def to_scipy(self, shape: Any, scale: Any) -> Any:
+        law = mended.gamma if mended.is_narrow(1 / shape) else stats.gamma
+        return law, shape, 0.0, scale
 
-    def _mode(self, shape: Any, scale: Any) -> float:
+    def to_mode(self, shape: Any, scale: Any) -> float:
         return max(shape - 1, 0.0) * scale
 
 
-class LogNormal(LogNormalCdf, Positive):
+class LogNormal(Positive):
     """log x is normal with `mu` and `sigma`. The fit matches the mean and variance of x itself.
 
     >>> g = om.LogNormal()
@@ -100,7 +94,7 @@ class LogNormal(LogNormalCdf, Positive):
     <LogNormal(): n=5, mu=1.61911, sigma=0.808455>
     """
 
-    _parameters: ClassVar = {"mu": REAL, "sigma": POSITIVE}
+    parameters: ClassVar = {"mu": REAL, "sigma": POSITIVE}
 
     def __init__(
         self,
@@ -109,26 +103,26 @@ class LogNormal(LogNormalCdf, Positive):
         weights: str = "relative",
         seed: int | None = None,
     ) -> None:
-        self._start(weights, seed, mu=mu, sigma=sigma)
+        super().__init__(weights, seed, mu=mu, sigma=sigma)
 
-    def _moments(self, mu: Any, sigma: Any) -> Any:
+    def to_moments(self, mu: Any, sigma: Any) -> Any:
         mean = np.exp(mu + sigma * sigma / 2)
         return mean, mean * mean * np.expm1(sigma * sigma)
 
-    def _invert(self, mean: Any, var: Any) -> Any:
-        spread = log1p_of(var / (mean * mean))
-        return log_of(mean) - spread / 2, spread**0.5
+    def from_moments(self, mean: Any, var: Any) -> Any:
+        spread = log1p(var / (mean * mean))
+        return np.log(mean) - spread / 2, spread**0.5
 
-    def _given_mu(self, mu: float, mean: Any) -> Any:
-        return (2 * (log_of(mean) - mu)) ** 0.5
+    def given_mu(self, mu: float, mean: Any) -> Any:
+        return (2 * (np.log(mean) - mu)) ** 0.5
 
-    def _given_sigma(self, sigma: float, mean: Any) -> Any:
-        return log_of(mean) - sigma * sigma / 2
+    def given_sigma(self, sigma: float, mean: Any) -> Any:
+        return np.log(mean) - sigma * sigma / 2
 
-    def _twin(self, mu: Any, sigma: Any) -> Twin:
-        return Twin(stats.lognorm, (sigma,), 0.0, np.exp(mu))
+    def to_scipy(self, mu: Any, sigma: Any) -> Any:
+        return mended.lognorm, sigma, 0.0, np.exp(mu)
 
-    def _mode(self, mu: Any, sigma: Any) -> float:
+    def to_mode(self, mu: Any, sigma: Any) -> float:
         return math.exp(mu - sigma * sigma)
 
 
@@ -141,7 +135,7 @@ class InverseGaussian(Positive):
     {'mu': 4.0, 'lam': 16.0}
     """
 
-    _parameters: ClassVar = {"mu": POSITIVE, "lam": POSITIVE}
+    parameters: ClassVar = {"mu": POSITIVE, "lam": POSITIVE}
 
     def __init__(
         self,
@@ -150,24 +144,24 @@ class InverseGaussian(Positive):
         weights: str = "relative",
         seed: int | None = None,
     ) -> None:
-        self._start(weights, seed, mu=mu, lam=lam)
+        super().__init__(weights, seed, mu=mu, lam=lam)
 
-    def _moments(self, mu: Any, lam: Any) -> Any:
+    def to_moments(self, mu: Any, lam: Any) -> Any:
         return mu, mu * mu * mu / lam
 
-    def _invert(self, mean: Any, var: Any) -> Any:
+    def from_moments(self, mean: Any, var: Any) -> Any:
         return mean, mean * mean * mean / var
 
-    def _given_mu(self, mu: float, mean: Any, var: Any) -> Any:
+    def given_mu(self, mu: float, mean: Any, var: Any) -> Any:
         return mu**3 / (var + (mean - mu) * (mean - mu))
 
-    def _given_lam(self, lam: float, mean: Any) -> Any:
+    def given_lam(self, lam: float, mean: Any) -> Any:
         return mean
 
-    def _twin(self, mu: Any, lam: Any) -> Twin:
-        family = narrow.invgauss if narrow.is_narrow(mu / lam) else stats.invgauss
-        return Twin(family, (mu / lam,), 0.0, lam)
+    def to_scipy(self, mu: Any, lam: Any) -> Any:
+        law = mended.invgauss if mended.is_narrow(mu / lam) else stats.invgauss
+        return law, mu / lam, 0.0, lam
 
-    def _mode(self, mu: Any, lam: Any) -> float:
+    def to_mode(self, mu: Any, lam: Any) -> float:
         lean = 1.5 * mu / lam
         return mu / (math.hypot(1, lean) + lean)

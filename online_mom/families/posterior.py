@@ -9,8 +9,8 @@ from scipy import stats
 
 from online_mom.accumulators.moments import Moments
 from online_mom.errors import Error, IncompatibleState, NotEnoughData
-from online_mom.families.base import REAL, checked_bounds
-from online_mom.families.narrow import truncnorm
+from online_mom.families.family import REAL, checked_bounds
+from online_mom.families.mended import truncnorm
 
 
 def location_posterior(m: Moments, noise_std: float, bounds: tuple[float, float] = REAL) -> Any:

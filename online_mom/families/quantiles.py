@@ -4,14 +4,13 @@ import math
 from functools import partial
 from typing import Any
 
-from online_mom.families.twins import Twinned
 from online_mom.inference.estimate import Estimate, Interval, check_share
 
 
-def estimate_quantile(family: Twinned, fit: Estimate, q: float, within: Interval) -> Estimate:
+def estimate_quantile(family: Any, fit: Estimate, q: float, within: Interval) -> Estimate:
     check_share("q", q)
     name = f"ppf({q:g})"
-    if not family._whole:
+    if not family.whole:
         return fit.derived(partial(_quantile, family, q), name, within)
     smooth = fit.derived(partial(_between_counts, family, q), name, (within[0] - 1, within[1]))
     return Estimate(
@@ -25,14 +24,14 @@ def estimate_quantile(family: Twinned, fit: Estimate, q: float, within: Interval
     )
 
 
-def _quantile(family: Twinned, q: float, params: dict[str, float]) -> float:
-    return family._in_scipy("ppf", q, family._twin(*params.values()))
+def _quantile(family: Any, q: float, params: dict[str, float]) -> float:
+    return family._law(*params.values()).at("ppf", q)
 
 
-def _between_counts(family: Twinned, q: float, params: dict[str, float]) -> float:
+def _between_counts(family: Any, q: float, params: dict[str, float]) -> float:
     """Where the cdf would reach `q` if it rose in ramps. Its steps have no derivative."""
-    twin, count = family._twin(*params.values()), _quantile(family, q, params)
-    below, at = family._in_scipy("cdf", [count - 1, count], twin)
+    count = _quantile(family, q, params)
+    below, at = family._law(*params.values()).at("cdf", [count - 1, count])
     return count - (at - q) / (at - below)
 
 

@@ -1,16 +1,18 @@
 """The one result type: parameters with their uncertainty."""
 
+import copy
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
+from itertools import zip_longest
 from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy import special
 
-from online_mom.contract import html_table, shown
+from online_mom.display import html_table, shown
 from online_mom.errors import Error, NotEnoughData, PrecisionLost
+from online_mom.persistence.pickling import public
 
 Interval = tuple[float, float]
 Limits = Callable[[float], dict[Any, Interval]]
@@ -29,10 +31,10 @@ class Estimate:
     """
 
     model: str
-    cov: np.ndarray
     n: int
     dof: float
     notes: tuple[str, ...]
+    _cov: np.ndarray
     _params: dict[Any, float]
     _ranges: dict[Any, Interval]
     _statistics: dict[str, Any]
@@ -54,12 +56,12 @@ class Estimate:
         """Intervals use Student's t with `dof`, on a scale that keeps them within `ranges`.
 
         A model with a better interval for a parameter gives `limits`, a function of the level.
+        `cov` may be of only the first few parameters, if the errors of the others are unknown.
         """
-        matrix = np.array(cov, dtype=float).reshape(len(params), len(params))
-        matrix.flags.writeable = False
+        matrix = np.array(cov, dtype=float)
         vars(self).update(
             model=model,
-            cov=matrix,
+            _cov=matrix.reshape((math.isqrt(matrix.size),) * 2),
             n=n,
             dof=dof,
             notes=tuple(notes),
@@ -76,8 +78,10 @@ class Estimate:
         raise AttributeError("an Estimate is immutable")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.cov.flags.writeable = False  # numpy forgets this in a copy
+        vars(self).update({"_cov" if name == "cov" else name: v for name, v in state.items()})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return public("Estimate"), ("", {}, (), 0), vars(self)
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -94,6 +98,18 @@ class Estimate:
         return dict(self._params)
 
     @property
+    def cov(self) -> np.ndarray:
+        """The covariance matrix, in the order of `params`."""
+        unknown = len(self._params) - len(self._cov)
+        matrix = (
+            np.pad(self._cov, (0, unknown), constant_values=math.nan)
+            if unknown
+            else self._cov.view()
+        )
+        matrix.flags.writeable = False
+        return matrix
+
+    @property
     def statistics(self) -> dict[str, Any]:
         """The model's own figures, by name."""
         return dict(self._statistics)
@@ -101,8 +117,8 @@ class Estimate:
     @property
     def std_errors(self) -> dict[Any, float]:
         """The standard error of each parameter."""
-        errors = np.sqrt(np.maximum(self.cov.diagonal(), 0))
-        return dict(zip(self._params, errors.tolist(), strict=True))
+        errors = np.sqrt(np.maximum(self._cov.diagonal(), 0)).tolist()
+        return dict(zip_longest(self._params, errors, fillvalue=math.nan))
 
     @property
     def t_values(self) -> dict[Any, float]:
@@ -113,6 +129,8 @@ class Estimate:
     @property
     def p_values(self) -> dict[Any, float]:
         """The two-sided p value of each parameter being 0."""
+        from scipy import special  # which takes long, and which most readings do without
+
         return {k: float(2 * special.stdtr(self.dof, -abs(t))) for k, t in self.t_values.items()}
 
     def conf_int(self, level: float = 0.95) -> dict[Any, Interval]:
@@ -164,6 +182,14 @@ class Estimate:
             notes=self.notes,
             limits=partial(_image, self, quantity, name, within) if self._limits else None,
         )
+
+    def _with(self, notes: Iterable[str], statistics: Mapping[str, Any]) -> "Estimate":
+        """The same estimate, with these notes before its own, and these figures after."""
+        other = copy.copy(self)
+        vars(other).update(
+            notes=(*notes, *self.notes), _statistics={**self._statistics, **statistics}
+        )
+        return other
 
     def _rows(self, level: float) -> list[list[str]]:
         errors, limits = self.std_errors, self.conf_int(level)
@@ -234,6 +260,8 @@ def check_share(name: str, value: Any) -> None:
 
 def t_quantile(level: float, dof: float) -> float:
     """How many standard errors a two-sided interval reaches."""
+    from scipy import special
+
     check_share("level", level)
     return float(special.stdtrit(dof, (1 + level) / 2))
 

@@ -1,31 +1,41 @@
 """Errors that survive dependence within a block: refit with one block left out at a time."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import accumulate
+from operator import iadd
 from typing import Any
 
 import numpy as np
 
-from online_mom.contract import Part, merge
+from online_mom._kernels import Stream
 from online_mom.errors import Error, NotEnoughData
 from online_mom.inference.estimate import Estimate
 
 
-def all_but_one(blocks: Sequence[Part]) -> Iterator[Part]:
+def all_but_one(blocks: Sequence[Any]) -> Iterator[Any]:
     """The merge of all blocks but the first, all but the second, and so on, in linear time."""
     step = math.isqrt(len(blocks))  # tails are kept one stretch at a time, to save memory
     stretches = [blocks[i : i + step] for i in range(0, len(blocks), step)]
     before = blocks[0].clone()
-    for stretch, beyond in zip(stretches, _tails(list(map(merge, stretches)), before), strict=True):
+    for stretch, beyond in zip(
+        stretches, _tails(list(map(_merged, stretches)), before), strict=True
+    ):
         for block, after in zip(stretch, _tails(stretch, beyond), strict=True):
             yield before + after
             before = before + block
 
 
-def _tails(parts: Sequence[Part], beyond: Part) -> list[Part]:
+def _tails(parts: Sequence[Any], beyond: Any) -> list[Any]:
     """For each part, the merge of those after it and of `beyond`."""
-    return list(accumulate(reversed(parts[1:]), initial=beyond))[::-1]
+    tails = accumulate(reversed(parts[1:]), lambda tail, part: part + tail, initial=beyond)
+    return list(tails)[::-1]
+
+
+def _merged(parts: Sequence[Any]) -> Any:
+    return reduce(iadd, parts[1:], copy.copy(parts[0]))
 
 
 def jackknife_cov(replicates: Any) -> np.ndarray:
@@ -46,13 +56,13 @@ def jackknife(blocks: Any) -> Estimate:
     >>> e.params, round(e.std_errors["mean"], 4)
     ({'mean': 3.0}, 1.5275)
     """
-    if not hasattr(blocks, "_blocks"):
+    if not issubclass(type(blocks), Stream):
         raise Error(f"jackknife needs a Tumbling or a Grouped, not {type(blocks).__name__}")
     filled = [(key, block) for key, block in blocks._blocks() if block.n]
     if len(filled) < 2:
         raise NotEnoughData(f"the jackknife needs 2 blocks with data, and has {len(filled)}")
     parts = [block for _, block in filled]
-    total = merge(parts)
+    total = _merged(parts)
     params = total._values()
     replicates = []
     others = all_but_one(parts)

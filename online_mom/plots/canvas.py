@@ -5,8 +5,7 @@ from typing import Any
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from online_mom.contract import shown
-from online_mom.fits import key_text
+from online_mom.display import key_text, shown
 
 DATA, FIT = "#b4c0cc", "C0"
 

@@ -30,16 +30,16 @@ def density(fit: Any, data: Any, x: str | None) -> Figure:
         axes.stairs(heights, edges, fill=True, color=DATA, label=label)
         tallest = heights.max()
     grid = np.linspace(low, high, 400)
-    grid = np.unique(grid.round()) if best._whole else grid
+    grid = np.unique(grid.round()) if best.whole else grid
     for rank, family in enumerate(families):
-        style = "o" if best._whole and len(grid) <= _MOST_BARS else "--" if rank else "-"
+        style = "o" if best.whole and len(grid) <= _MOST_BARS else "--" if rank else "-"
         label = f"{type(family).__name__}: {listed(family.params)}"
         axes.plot(grid, family(grid), style, color=f"C{rank}", label=label, markersize=5)
     # A density may rise without bound at an end of its support.
-    curve = best(grid if best._whole else grid[4:-4])
+    curve = best(grid if best.whole else grid[4:-4])
     axes.set_ylim(0, 1.25 * max(tallest, curve.max()))
-    axes.set(xlabel=literal(x or "x"), ylabel="probability" if best._whole else "density")
-    axes.locator_params("x", integer=best._whole)
+    axes.set(xlabel=literal(x or "x"), ylabel="probability" if best.whole else "density")
+    axes.locator_params("x", integer=best.whole)
     axes.legend(frameon=False)
     return figure
 

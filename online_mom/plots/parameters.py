@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.figure import Figure
 
-from online_mom.fits import Fit
 from online_mom.plots.canvas import FIT, canvas, literal
+from online_mom.reports.fits import Fit
 
 _MOST_GROUPS, _MOST_LINES, _MOST_PANELS, _ACROSS = 40, 8, 12, 4
 

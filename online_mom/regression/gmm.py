@@ -3,21 +3,21 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import localcontext
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import NamedSums, closed_sums
-from online_mom.accumulators.bases import OfRecords
+from online_mom._kernels import closed_sums
 from online_mom.accumulators.cross import CrossMoments
-from online_mom.contract import counts_from
+from online_mom.accumulators.feeding import OfRecords
 from online_mom.errors import Error, InfeasibleMoments, NotEnoughData
 from online_mom.inference.estimate import UNBOUNDED, Estimate, freedom
-from online_mom.regression.bases import distinct_names
 from online_mom.regression.conditions import Conditions, Sample, Undefined
 from online_mom.regression.hypotheses import j_test
+from online_mom.regression.line import distinct_names
 from online_mom.regression.polynomials import PRECISE
 from online_mom.regression.search import Search, identity, inverse_root, response
+from online_mom.settings import counts_from
 
 REWEIGHINGS = {"one-step": 0, "two-step": 1, "iterated": 200}
 
@@ -34,6 +34,15 @@ class GMM(OfRecords):
     >>> g.params
     {'a': -25.0, 'b': 2100.0}
     """
+
+    conditions: Callable[..., Any]
+    weighting: str
+    weights: str
+    start: dict[str, float] | None
+    bounds: dict[str, Any] | None
+    _names: tuple[str, ...]
+    _box: tuple[Any, ...]
+    _traced: Conditions
 
     def __init__(
         self,
@@ -76,6 +85,9 @@ class GMM(OfRecords):
     def _description(self) -> dict[str, Any]:
         return super()._description() | {"conditions": self._traced.fingerprint, "custom": True}
 
+    def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
+        return self._names, {"j_stat": float, "j_pvalue": float}
+
     def _ranges(self) -> dict[Any, tuple[float, float]]:
         return dict(self.bounds or {})
 
@@ -93,7 +105,7 @@ class GMM(OfRecords):
 
     def _solve(self, state: Any) -> tuple[Search, np.ndarray, np.ndarray]:
         """The finished search, the root of its weight, and the free parameters' response."""
-        count, size = self._traced.count, max(state.sums.sample_size, state.tally()[0])
+        count, size = self._traced.count, max(state.sums.sample_size, state.sums.n)
         if not state.sums.weight or size < count:
             raise NotEnoughData(f"{count} conditions need as many events, and there are {size:g}")
         search = Search(Sample(self._traced, state), *map(np.array, self._box))
@@ -117,7 +129,7 @@ class GMM(OfRecords):
 
     def estimate(self) -> Estimate:
         """The parameters with their sandwich errors and, given spare conditions, the J test."""
-        state = cast(NamedSums, self._snapshot())
+        state = self._snapshot().cross_sums()
         with localcontext(PRECISE):
             search, root, gain = self._solve(state)
             freedom(state.sums.sample_size, self._traced.count)
@@ -139,7 +151,7 @@ class GMM(OfRecords):
             f"GMM, {self.weighting}",
             dict(zip(self._names, theta, strict=True)),
             cov,
-            state.tally()[0],
+            state.sums.n,
             ranges=self._ranges(),
             notes=notes,
             statistics=j_test(statistic, surplus and self._traced.count - int(free.sum())),

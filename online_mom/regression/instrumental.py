@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from online_mom._kernels import Basis, NamedSums, Plan
-from online_mom.errors import Error, InfeasibleMoments, NotEnoughData
+from online_mom.errors import Error, InfeasibleMoments, NoFit, NotEnoughData
 from online_mom.inference.estimate import Estimate, freedom
-from online_mom.regression.bases import Line, Names, canonical, distinct_names, require_variables
 from online_mom.regression.hypotheses import inverse_root, j_test, wald_f
+from online_mom.regression.line import Line, Names, canonical, distinct_names, require_variables
 
 WEAK = 10  # the usual rule of thumb for a first-stage F
 
@@ -86,8 +86,12 @@ class IVRegression(Line):
     (-2.0, 4.0)
     """
 
-    __slots__ = ("_last",)  # a slot, so that twins and copies do not inherit it
+    __slots__ = ("_last",)  # a slot, so that copies do not inherit it
     _last: _Fit
+    endog: Names
+    instruments: Names
+    method: str
+    robust: bool
 
     def __init__(
         self,
@@ -123,6 +127,10 @@ class IVRegression(Line):
         listed = dict.fromkeys((*super()._regressors(names), *self.endog))
         return tuple(name for name in listed if name not in self.instruments)
 
+    @property
+    def _figures(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*(f"first_stage_f_{name}" for name in self.endog), "j_stat", "j_pvalue")
+
     def _fit(self) -> _Fit:
         state, last = self._state, getattr(self, "_last", None)
         if last is None or last.state is not state or last.version != state.version:
@@ -137,7 +145,7 @@ class IVRegression(Line):
     def _solved(self) -> Plan | None:
         try:
             return self._fitted()
-        except (NotEnoughData, InfeasibleMoments):
+        except NoFit:
             return None
 
     def predict_one(self, x: Mapping[Any, Any]) -> float:
@@ -160,7 +168,7 @@ class IVRegression(Line):
             strength, notes = self._first_stage(fit, dof)
             figures = {"first_stage_f": strength, **j_test(fit.misfit(root), fit.surplus)}
             cov = fit.response @ filling @ fit.response.T
-            return self._estimate(fit.regressors, cov, math.inf, notes, figures)
+            return self._result(fit.regressors, cov, math.inf, notes, figures)
 
     def _first_stage(self, fit: _Fit, dof: float) -> tuple[dict[Any, float], list[str]]:
         """The instruments' F in the regression of each endogenous feature, and any warning."""

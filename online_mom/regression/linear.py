@@ -11,8 +11,8 @@ from scipy import special
 from online_mom._kernels import Basis, LeastSquares, Plan
 from online_mom.errors import Error
 from online_mom.inference.estimate import Estimate, freedom
-from online_mom.regression.bases import Line
 from online_mom.regression.hypotheses import wald_f
+from online_mom.regression.line import Line
 from online_mom.regression.predictions import Predictive
 
 
@@ -31,6 +31,7 @@ class LinearRegression(LeastSquares, Line, Predictive):
 
     l2: float
     robust: bool
+    _figures = ("adj_r2", "residual_std", "f_stat", "f_pvalue")
 
     def __init__(
         self,
@@ -45,7 +46,7 @@ class LinearRegression(LeastSquares, Line, Predictive):
             raise Error(f"l2 must be a number from 0 to 1e200, not {l2!r}")
         self.l2, self.robust = float(l2), bool(robust)
         self._start(4 if robust else 2, weights, intercept, target, features)
-        self._configure(self.intercept, self.l2)
+        self._configure(self.intercept, self.l2, self.robust)
 
     def _fitted(self) -> Plan:
         plan = self._solved()
@@ -82,7 +83,7 @@ class LinearRegression(LeastSquares, Line, Predictive):
                 "f_pvalue": float(special.fdtrc(basis.rank - first, dof, f)),
             }
             notes = ["ridge shrinks the slopes, and the errors leave out that bias"] * (self.l2 > 0)
-            return self._estimate(basis, cov, dof, notes, figures)
+            return self._result(basis, cov, dof, notes, figures)
 
     def _predictive(self, x: Mapping[Any, Any]) -> tuple[float, float, float]:
         with self._state as state:

@@ -1,6 +1,7 @@
 """What every regressor's predictions share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,3 +38,9 @@ def aligned_with(frame: Any, values: np.ndarray) -> Any:
     import pandas
 
     return pandas.Series(values, index=frame.index, copy=False)
+
+
+def predictions_at(model: Any, x: dict[Any, float]) -> dict[Any, Callable[[], Any]]:
+    """A regressor's `_probes`."""
+    methods = ["predict_one"] + ["predict_interval"] * isinstance(model, Predictive)
+    return {name: partial(getattr(model, name), x) for name in methods}

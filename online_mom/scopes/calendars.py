@@ -12,7 +12,7 @@ import numpy as np
 
 from online_mom._kernels import codes_of_integers
 from online_mom.errors import Error
-from online_mom.scopes.times import SECOND
+from online_mom.scopes.spans import SECOND
 
 # A wild time must not fill memory with empty rows.
 LONGEST_GAP = 100_000

@@ -5,22 +5,22 @@ from datetime import date, tzinfo
 from typing import Any, Self
 
 from online_mom._kernels import (
+    FOREVER,
     NEEDS_TIME,
-    Intervals,
     Keyed,
+    Periods,
     State,
-    Window,
     groups_state,
-    intervals_state,
     parse_time,
+    periods_state,
     plain_key,
 )
-from online_mom.contract import Contract, merge, whole_number
-from online_mom.scopes.base import Enclosing
+from online_mom.contract import Contract, merge
+from online_mom.reports.frames import as_frame
+from online_mom.reports.table import table_of
 from online_mom.scopes.calendars import Calendar, zone_name
-from online_mom.scopes.tables import as_frame, tabulate
-from online_mom.scopes.times import (
-    FOREVER,
+from online_mom.scopes.nesting import Enclosing, documented
+from online_mom.scopes.spans import (
     NEVER,
     Span,
     as_given,
@@ -28,6 +28,7 @@ from online_mom.scopes.times import (
     largest_jump,
     period_in_nanoseconds,
 )
+from online_mom.settings import whole_number
 
 
 class Collection(Enclosing):
@@ -39,19 +40,14 @@ class Collection(Enclosing):
         """The keys, as users know them, in order, and their states."""
         raise NotImplementedError
 
-    def _rows(self, state: Any, kind: int, share: float) -> tuple[list[Any], list[Any]]:
-        """As `_members`, for a table. In place of a state may stand a remark.
-
-        `share` is how much of the table this state is.
-        """
+    def _held(self, state: Any, kind: int, share: float) -> tuple[list[Any], list[Any]]:
         return self._members(state, kind)
 
     def _blocks(self) -> list[tuple[Any, Contract]]:
-        """Each key's events as one accumulator or estimator, all as of the same time."""
         with self._state as state:
             items = self.items()
             for _, part in items:
-                if isinstance(part, Enclosing) and state.now != NEVER:
+                if state.now != NEVER:
                     part._state.advance(state.now)
         return [(key, part._plain()) for key, part in items]
 
@@ -92,13 +88,12 @@ class Collection(Enclosing):
             return self._handed_out(state.snapshot())
 
     def to_frame(self, backend: Any = "pandas", names: Sequence[str] | None = None) -> Any:
-        """A row for each key: `key`, `n`, `n_missing`, each parameter and its `_se`, and `status`.
+        """A row for each key: `n`, `n_missing`, each parameter and its `_se`, figures, `status`.
 
         `backend` is "pandas", "polars" or "pyarrow". Tuples and nested scopes make several key
         columns, which `names` can rename.
         """
-        with self._state as state:
-            return as_frame(tabulate(self, state), backend, names)
+        return as_frame(table_of(self), backend, names)
 
 
 class Grouped(Collection):
@@ -110,6 +105,9 @@ class Grouped(Collection):
     >>> q["sales"].mean, q.total().mean, q.keys()
     (150.0, 95.0, ['help', 'sales'])
     """
+
+    _key_title = "group"
+    _documented = documented("key, ")
 
     def __init__(self, template: Any) -> None:
         self._hold(groups_state(self._adopt(template)), keys=1)
@@ -126,10 +124,7 @@ class Grouped(Collection):
 
     def __getitem__(self, key: Any) -> Any:
         with self._state as state:
-            own = state.members[plain_key(key)]
-            if isinstance(own, Window):
-                own.snapshot()  # so that it sums its events once, and not each of its copies
-            return self._handed_out(own.copy())
+            return self._handed_out(state.members[plain_key(key)].copy_to_read())
 
     def __delitem__(self, key: Any) -> None:
         self.pop(key)
@@ -161,7 +156,7 @@ class Grouped(Collection):
             result = state.handed_out(state.blank())
             result.n_untimed = state.n_untimed
             for key, own in list(state.members.items()):
-                result.pool(plain_key(coarser(key)), own)
+                result.pool(plain_key(coarser(key)), own, False)
         return self._around(result)
 
 
@@ -186,7 +181,12 @@ class Tumbling(Collection):
     (35.0, [2, 0, 1])
     """
 
-    _state: Intervals
+    _state: Periods
+    _key_title = "start"
+    _documented = documented("")
+    period: Span
+    keep: int | None
+    tz: str | None
 
     def __init__(
         self, template: Any, period: Span, keep: int | None = None, tz: str | tzinfo | None = None
@@ -196,7 +196,7 @@ class Tumbling(Collection):
         self.keep = None if keep is None else whole_number("keep", keep, 1, 10**9)
         span = period_in_nanoseconds(self.period)
         self._hold(
-            intervals_state(prototype, Calendar(span, self.tz), self.keep or 0),
+            periods_state(prototype, Calendar(span, self.tz), self.keep or 0),
             timing=NEEDS_TIME,
             max_jump=largest_jump(100 * span * self.keep) if self.keep else FOREVER,
             zoned=tz is not None,
@@ -209,7 +209,7 @@ class Tumbling(Collection):
         starts = sorted(state.members)
         return self._shown(starts, kind), [state.members[start] for start in starts]
 
-    def _rows(self, state: Any, kind: int, share: float) -> tuple[list[Any], list[Any]]:
+    def _held(self, state: Any, kind: int, share: float) -> tuple[list[Any], list[Any]]:
         """With the empty intervals, up to the present. The longest gaps may be one row each."""
         if state.earliest == NEVER:
             return [], []

@@ -10,6 +10,7 @@ import numpy as np
 from river import base
 
 from online_mom._kernels import (
+    FOREVER,
     IGNORES_TIME,
     NEEDS_TIME,
     TAKES_TIME,
@@ -18,11 +19,10 @@ from online_mom._kernels import (
     decay_state,
     window_state,
 )
-from online_mom.contract import Contract, whole_number
-from online_mom.errors import Error
-from online_mom.scopes.base import Enclosing
-from online_mom.scopes.times import (
-    FOREVER,
+from online_mom.contract import Contract
+from online_mom.errors import Error, IncompatibleState
+from online_mom.scopes.nesting import Enclosing, documented
+from online_mom.scopes.spans import (
     NEVER,
     SECOND,
     Span,
@@ -31,13 +31,15 @@ from online_mom.scopes.times import (
     period_in_nanoseconds,
     seconds_in,
 )
-from online_mom.scopes.tracing import Trace, any_trace, quick_trace
+from online_mom.scopes.tracing import Trace, any_trace, quick_trace, trace_decay, trace_window
+from online_mom.settings import whole_number
 
 MAX_SIZE = 10**9
 
 
 class Recent(Moving, Enclosing):
     _as_regressor: ClassVar[type]
+    _documented = documented("", tracing=True)
 
     def __new__(cls, template: Any = None, *settings: Any, **named: Any) -> Self:
         regressor = isinstance(template, base.Regressor) and vars(cls).get("_as_regressor")
@@ -46,11 +48,24 @@ class Recent(Moving, Enclosing):
     def _plain(self) -> Contract:
         return self.get()._plain()
 
-    def trace(self, *columns: Any, t: Any = None, **named: Any) -> np.ndarray:
-        """`update_many` that returns a reading after each event, or NaN where there is none.
+    def _check_shardable(self, timed: bool) -> None:
+        if self._counts_events(timed):
+            raise IncompatibleState(
+                "a scope counted in events cannot be spread over partitions, which have no "
+                "shared order: count in time, with a period or a half-life and t="
+            )
+        super()._check_shardable(timed)
 
-        The last argument names a parameter or a statistic, or is a function of what `get` returns.
-        """
+    def _counts_events(self, timed: bool) -> bool:
+        raise NotImplementedError
+
+    def _trace_plainly(
+        self, reading: str, read: Any, order: int, batch: Batch, out: np.ndarray
+    ) -> int:
+        """Trace the first rows in plain doubles, if that will do, and return how many."""
+        raise NotImplementedError
+
+    def trace(self, *columns: Any, t: Any = None, **named: Any) -> np.ndarray:
         reading: str | Callable[[Any], float]
         if "reading" in named:
             reading = named.pop("reading")
@@ -90,12 +105,13 @@ class Rolling(Recent):
     """
 
     size: int | None
+    period: Span | None
 
     def __init__(self, template: Any, size: int | None = None, period: Span | None = None) -> None:
         prototype = self._adopt(template)
         if (size is None) == (period is None):
             raise Error("give a window either size, in events, or period, in time")
-        within = list(self._nesting())[1:]
+        within = self.template._nesting()
         if any(isinstance(scope, Rolling) and scope.size for scope in within):
             raise Error(
                 "a window is built by merging, and windows counted in events cannot be merged"
@@ -110,6 +126,14 @@ class Rolling(Recent):
             max_jump=largest_jump(100 * span) if span else FOREVER,
         )
 
+    def _counts_events(self, timed: bool) -> bool:
+        return self.size is not None
+
+    def _trace_plainly(
+        self, reading: str, read: Any, order: int, batch: Batch, out: np.ndarray
+    ) -> int:
+        return trace_window(self._state, read, order, batch, out)
+
 
 class Decayed(Recent):
     """Every event, with its weight halved each `half_life` events, or seconds where `t=` is given.
@@ -122,6 +146,8 @@ class Decayed(Recent):
     10.0
     """
 
+    half_life: Span
+
     def __init__(self, template: Any, half_life: Span) -> None:
         prototype = self._adopt(template)
         self.half_life = checked_span("half_life", half_life)
@@ -131,6 +157,16 @@ class Decayed(Recent):
             timing=NEEDS_TIME if isinstance(self.half_life, timedelta) else TAKES_TIME,
             max_jump=largest_jump(20_000 * length * SECOND),
         )
+
+    def _counts_events(self, timed: bool) -> bool:
+        return not timed
+
+    def _trace_plainly(
+        self, reading: str, read: Any, order: int, batch: Batch, out: np.ndarray
+    ) -> int:
+        if reading == "sample_var":  # which needs the squared weights too
+            return 0
+        return trace_decay(self._state, read, order, batch, out)
 
 
 class _Regressor(base.Regressor):

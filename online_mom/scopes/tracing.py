@@ -10,9 +10,7 @@ import numpy as np
 
 from online_mom._kernels import (
     Batch,
-    Decay,
     LeastSquares,
-    Window,
     decay_quickly,
     in_threads,
     roll,
@@ -21,8 +19,10 @@ from online_mom._kernels import (
     trace_summaries,
     window_starts,
 )
+from online_mom.accumulators.feeding import Summarised
 from online_mom.accumulators.summaries import Summary
-from online_mom.errors import Error, InfeasibleMoments, NotEnoughData, PrecisionLost
+from online_mom.errors import Error, NoFit
+from online_mom.settings import overridden
 
 _CHUNK = 1 << 15  # rows whose tables stay in cache
 Trace = Callable[[Batch], np.ndarray]
@@ -32,12 +32,8 @@ def any_trace(scope: Any, reading: Any, batch: Batch) -> np.ndarray:
     readings = trace_states(scope._state, batch, partial(_read_one, scope, reading))
     if not callable(reading) and np.isnan(readings).all():
         plain = scope._plain()
-        with suppress(NotEnoughData, InfeasibleMoments, PrecisionLost):
-            if (
-                plain.n
-                and not hasattr(type(plain), str(reading))
-                and reading not in plain._values()
-            ):
+        with suppress(NoFit):
+            if plain.n and not plain._has_statistic(reading) and reading not in plain._values():
                 raise Error(f"there is no reading {reading!r} among {list(plain._values())}")
     return readings
 
@@ -59,18 +55,11 @@ def quick_trace(scope: Any, batch: Batch, reading: Any) -> Trace | None:
             return None
         read = partial(_read_one, scope, reading)
         return lambda batch: trace_coefficient(state, batch, template.clone(), reading, read)
-    if not hasattr(template, "_read_all"):
+    if not isinstance(template, Summarised) or overridden(type(template), str(reading)):
         return None
     read_all = partial(_read_all, template, reading)
     read_all(Summary(trace_summaries(state.blank(), batch[:0])))
-    order = (
-        template._order_to_read(reading)
-        if hasattr(template, "_order_to_read")
-        else template._fit_order
-    )
-    if reading == "sample_var" and isinstance(state, Decay):
-        order = None  # it needs the squared weights too
-    return partial(_trace_numbers, state, read_all, order)
+    return partial(_trace_numbers, scope, reading, read_all)
 
 
 def _read_all(template: Any, name: str, summary: Summary) -> np.ndarray:
@@ -78,14 +67,11 @@ def _read_all(template: Any, name: str, summary: Summary) -> np.ndarray:
         return template._read_all(summary, name)
 
 
-def _trace_numbers(state: Any, read: Any, order: int | None, batch: Batch) -> np.ndarray:
-    """`order` is the highest moment that the reading needs, or None if it needs other sums."""
-    out = np.empty(batch.size)
-    done = 0
+def _trace_numbers(scope: Any, reading: str, read: Any, batch: Batch) -> np.ndarray:
+    out, done, order = np.empty(batch.size), 0, scope.template._order_to_read(reading)
     if order is not None and order <= 4 and batch.w is None and batch.size > 64:
-        quick = _roll if isinstance(state, Window) else _decay
-        done = quick(state, read, 2 if order <= 2 else 4, batch, out)
-    _trace_exactly(state, read, batch[done:], out[done:])
+        done = scope._trace_plainly(reading, read, 2 if order <= 2 else 4, batch, out)
+    _trace_exactly(scope._state, read, batch[done:], out[done:])
     return out
 
 
@@ -111,13 +97,14 @@ class _Quick(Summary):
         return self.var * self.n / (self.n - 1)
 
 
-def _roll(window: Window, read: Any, order: int, batch: Batch, out: np.ndarray) -> int:
+def trace_window(window: Any, read: Any, order: int, batch: Batch, out: np.ndarray) -> int:
     """Trace the whole batch if it is in order, and return how many rows that was."""
     t = batch.t
     if window.period and (t[0] < window.now or (t[1:] < t[:-1]).any()):
         return 0
     head = 0  # how many windows reach back to earlier events
-    if any(window.tally()[:2]):
+    tally = window.tally()
+    if tally["n"] or tally["n_missing"]:
         head = np.searchsorted(t, window.now + window.period) if window.period else window.size - 1
         head = min(head, batch.size)
     _trace_exactly(window, read, batch[:head], out[:head])
@@ -162,7 +149,7 @@ def _roll(window: Window, read: Any, order: int, batch: Batch, out: np.ndarray) 
     return batch.size
 
 
-def _decay(decay: Decay, read: Any, order: int, batch: Batch, out: np.ndarray) -> int:
+def trace_decay(decay: Any, read: Any, order: int, batch: Batch, out: np.ndarray) -> int:
     form = decay.prototype.form
     if (
         batch.t is not None
@@ -173,7 +160,7 @@ def _decay(decay: Decay, read: Any, order: int, batch: Batch, out: np.ndarray) -
         return 0
     for start in range(0, batch.size, _CHUNK):
         x = np.ascontiguousarray(batch.columns[0][start : start + _CHUNK], float)
-        n = decay.tally()[0]
+        n = decay.tally()["n"]
         table = decay_quickly(decay, x)
         # No fit needs the exact count once it is large.
         counts = np.broadcast_to(float(n), len(x)) if n > 100 else n + np.cumsum(x == x)

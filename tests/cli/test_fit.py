@@ -18,7 +18,7 @@ import online_mom as om
 from online_mom import extras
 from online_mom.cli.arguments import FAMILIES, span
 from online_mom.cli.fitting import Sample
-from online_mom.families.base import Family
+from online_mom.families.family import Family
 from tests import data
 
 SERVED = "--x handle --where outcome==AGENT --where handle>0 --model gamma"

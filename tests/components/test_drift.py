@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from river import base, drift, linear_model
 
 import online_mom as om
-from online_mom.encoding import decode, encode
+from online_mom.persistence.envelope import decode, encode
 
 LAWS = {
     "normal far from 0": lambda rng, n: rng.normal(1e9, 1, n),
@@ -96,9 +96,9 @@ JUNK = st.none() | st.integers() | st.floats() | st.text(max_size=2)
 def test_damaged_state_is_refused_or_usable(place, junk):
     detector = om.MomentDrift()
     detector.update_many([3, 1, 2])
-    description, data = decode(om.dumps(detector))
+    description, data = decode(om.dumps(detector))[1]
     with suppress(om.InvalidState):
-        loaded = om.loads(encode([description, [*data[:place], junk, *data[place + 1 :]]]))
+        loaded = om.loads(encode([description, data | {[*data][place]: junk}]))
         loaded.update_many(range(300))
         assert loaded.n_drifts > 0
 

@@ -149,7 +149,6 @@ def test_counted_scopes_are_refused_before_any_work(unreadable, template, entry)
         (om.Gamma(), {"by": None}, "one row for each key"),
         (om.Gamma(), {"params": ["rate"]}, "no parameter 'rate'"),
         (om.LinearRegression(), {"x": ["queue"], "y": "load"}, "two columns 'queue'"),
-        (om.CrossMoments(), {"x": ["handle", "load"]}, "params="),
     ],
 )
 def test_mistakes_are_refused_before_any_work(unreadable, template, columns, cause):

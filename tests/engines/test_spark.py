@@ -49,7 +49,7 @@ def test_a_deep_tree_against_sparks_own_variance(calls):
 
 
 def test_a_partition_of_many_batches(spark):
-    size = on_spark.ROWS_AT_ONCE + 30_000
+    size = on_spark.ROWS_TO_JOIN + 30_000
     m = om.aggregate(spark.range(size, numPartitions=1), om.Moments(2), x="id")
     assert (m.n, m.mean, m.var) == (size, (size - 1) / 2, pytest.approx((size**2 - 1) / 12, 1e-14))
 

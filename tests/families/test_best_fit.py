@@ -112,4 +112,4 @@ def test_in_scopes():
     groups.update_many(np.arange(400) >= 300, X)
     for last in window.get(), groups[True]:
         assert aics(last) == pytest.approx(aics(fed(X[300:])))
-    assert groups.to_frame()["Gamma"].tolist()[1] == pytest.approx(aics(window.get())["Gamma"])
+    assert groups.to_frame()["aic_Gamma"].tolist()[1] == pytest.approx(aics(window.get())["Gamma"])

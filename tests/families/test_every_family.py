@@ -13,8 +13,6 @@ from river import bandit, proba, utils
 from scipy import stats
 
 import online_mom as om
-from online_mom._kernels import summaries
-from online_mom.accumulators.summaries import Summary
 from tests.families.cases import CASES, coverage
 
 pytestmark = [pytest.mark.parametrize("case", CASES, ids=str), pytest.mark.filterwarnings("error")]
@@ -160,24 +158,25 @@ def test_a_view_is_live(case):
 
 
 def test_tables_equal_single_fits(case):
-    fits = [case.fed(case.draw(n, seed=n)) for n in (0, 1, 40, 300)] + [case.fed([1, 1, 1])]
-    summary = Summary(summaries([fit._state for fit in fits], fits[0]._state.layout))
-    params, errors, status = case.new()._tabulate(summary)
-    for i, fit in enumerate(fits):
-        row = {name: column[i] for name, column in params.items()}
+    samples = [[None], *(case.draw(n, seed=n) for n in (1, 40, 300)), [1, 1, 1]]
+    groups = om.Grouped(case.new())
+    for i, x in enumerate(samples):
+        groups.update_many([i] * len(x), x)
+    for row, x in zip(groups.to_frame().to_dict("records"), samples, strict=True):
+        params, errors = ({k: row[k + end] for k in case.params} for end in ("", "_se"))
         try:
-            estimate = fit.estimate()
-        except om.Error as error:
-            assert status[i] == str(error)
-            assert np.isnan([*row.values(), *(e[i] for e in errors.values())]).all()
+            estimate = case.fed(x).estimate()
+        except om.NoFit as error:
+            assert row["status"] == str(error)
+            assert np.isnan([*params.values(), *errors.values()]).all()
         else:
-            assert status[i] == "ok"
-            assert row == pytest.approx(estimate.params, rel=1e-13)
-            assert {k: e[i] for k, e in errors.items()} == pytest.approx(estimate.std_errors)
+            assert row["status"] == "ok"
+            assert params == pytest.approx(estimate.params, rel=1e-13)
+            assert errors == pytest.approx(estimate.std_errors)
     for name in (*case.params, "mean", "var"):
-        column = case.new()._read_all(summary, name)
+        column = om.Rolling(case.new(), size=300).trace([None, *samples[3]], name)
         assert np.isnan(column[0])
-        assert column[3] == pytest.approx(getattr(fits[3], name), rel=1e-13)
+        assert column[-1] == pytest.approx(getattr(case.fed(samples[3]), name), rel=1e-12)
 
 
 def test_errors_match_the_spread_of_simulated_fits(case):

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import random
 
 import numpy as np
 import pandas as pd
@@ -153,3 +154,12 @@ def test_a_reading_follows_its_own_state():
 @pytest.mark.parametrize("method", ["2sls", "gmm"])
 def test_rivers_checks(method):
     checks.check_estimator(om.IVRegression(["gallup"], ["ipsos", "you_gov"], method))
+
+
+@pytest.mark.parametrize("seed", [5, 12, 65])
+def test_predictions_wait_for_a_fit_that_keeps_its_digits(seed):
+    model = om.IVRegression(["gallup"], ["ipsos", "you_gov"], "gmm")
+    (check,) = (c for c in checks.yield_checks(model) if c.__name__ == "check_emerging_features")
+    random.seed(seed)
+    check(model)
+    assert model.n > 100

@@ -112,5 +112,5 @@ def test_pickled_results_and_derived_families():
 def test_every_type_has_a_file():
     saved = {path.stem for path in FOLDER.glob("*.mom")}
     public = {name for name in om.__all__ if hasattr(getattr(om, name), "clone")}
-    assert public - saved == {"Rolling", "Decayed", "Tumbling", "Grouped"}
-    assert {type(TEMPLATES[name]).__name__ for name in EVENTS} >= public - saved
+    assert public - saved == {"Rolling", "Decayed", "Tumbling", "Grouped", "Family"}
+    assert {type(TEMPLATES[name]).__name__ for name in EVENTS} >= public - saved - {"Family"}

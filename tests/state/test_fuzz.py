@@ -11,7 +11,7 @@ from contextlib import suppress
 import pytest
 
 import online_mom as om
-from online_mom.encoding import decode, encode
+from online_mom.persistence.envelope import decode, encode
 from tests.state.examples import examples
 from tests.state.test_saving import sealed
 
@@ -67,7 +67,9 @@ def test_mutations(name):
     rng, refused = random.Random(name), 0
     for turn in range(ROUNDS):
         data = (
-            encode(mutated(decode(saved), rng)) if turn % 4 else sealed(scrambled(saved[5:-4], rng))
+            encode(mutated(decode(saved)[1], rng))
+            if turn % 4
+            else sealed(scrambled(saved[5:-4], rng), 2)
         )
         try:
             loaded = om.loads(data, like)
@@ -86,6 +88,6 @@ def test_mutations(name):
 @pytest.mark.parametrize("key", ["a", 10**12])
 def test_a_temperature_bin_that_cannot_be(key):
     template, events = EXAMPLES["ChangePoint"]
-    description, (*clock, (keys, *rest)) = decode(om.dumps(events.by_batch(template.clone())))
+    description, data = decode(om.dumps(events.by_batch(template.clone())))[1]
     with pytest.raises(om.InvalidState, match="bins"):
-        om.loads(encode([description, [*clock, [(key, *keys[1:]), *rest]]]))
+        om.loads(encode([description, data | {"keys": (key, *data["keys"][1:])}]))

@@ -33,8 +33,9 @@ def sample():
 
 def test_another_program_can_read_it():
     saved = om.dumps(sample())
-    assert len(saved) < 250 and sealed(saved[5:-4]) == saved
-    description, row = msgpack.unpackb(saved[5:-4])
+    assert len(saved) < 250 and sealed(saved[5:-4], 2) == saved
+    description, data = msgpack.unpackb(saved[5:-4])
+    row = data["rows"]
     assert description == {"type": "Moments", "order": 4, "weights": "relative"}
     words = np.frombuffer(row, "<f8")
     pivot, (weight, first, second) = words[4], words[9:15].reshape(3, 2).sum(axis=1)
@@ -122,7 +123,7 @@ def described(**description):
     ("data", "cause"),
     [
         (pickle.dumps([1, 2, 3]), "not saved state"),
-        (sealed(b"\x90" * 9, version=2), "upgrade"),
+        (sealed(b"\x90" * 9, version=3), "upgrade"),
         (sealed(b"\xdd\xff\xff\xff\xff"), "size"),
         (sealed(b"\xdd\x00\x01\x00\x00" * 900 + b"\0" * 70_000), "size"),
         (sealed(b"\x91" * 100_000 + b"\0"), "nested"),

@@ -13,9 +13,9 @@ from ..job import Job
 from ..reading import TOPIC, Chunk, Delivery, FeedReader, Options, TimeColumn
 from ..saved import Saved
 from .checkpoint import resumed
-from .display import Display
 from .feed import Feed
 from .repeats import Repeats
+from .screen import Display
 
 _PATIENCE = 0.1  # seconds between looks at the clock and at signals
 _WORK_PER_REFRESH = 4  # so that a large table takes at most a fifth of the time
@@ -27,7 +27,7 @@ class Watcher:
     ) -> None:
         self._job, self._display, self._checkpoint = job, display, checkpoint
         self._saved, self._repeats = Saved(empty, job), Repeats()
-        self._by_arrival = not job.time and getattr(empty, "_timing", None) == NEEDS_TIME
+        self._by_arrival = not job.time and empty._timing == NEEDS_TIME
         wanted = job.wanted
         wanted["keys"] += [TOPIC] if job.id and job.topics else []
         self._reader = FeedReader(display.complain, options=options, **wanted)
@@ -111,7 +111,7 @@ class Watcher:
 
     def _account(self) -> str:
         tally, repeated = self._reader.tally, self._repeats.count
-        late = getattr(self._saved.state, "n_late", 0)
+        late = self._saved.state.n_late if self._saved.state._nesting() else 0
         return (
             f"{tally.read:,} events: {tally.kept - repeated:,} taken, {tally.filtered:,} filtered, "
             f"{repeated:,} repeated, {tally.bad:,} bad"

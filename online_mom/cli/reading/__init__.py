@@ -1,12 +1,12 @@
 """Files as people save them, and live feeds, read as chunks of numbers, keys and times."""
 
 from .chunks import Chunk, Chunker
-from .errors import Ambiguous, ReadError
-from .feed import TOPIC, Delivery, FeedReader
+from .deliveries import TOPIC, Delivery, FeedReader
 from .keys import Keys
 from .names import match_column
 from .numbers import Numbers
 from .options import Options
+from .problems import Ambiguous, ReadError
 from .reader import Reader
 from .times import TimeColumn, Times
 from .where import Comparison, Filter

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .errors import ReadError
+from .problems import ReadError
 
 Column: TypeAlias = "pa.Array | list[object]"  # a list where the cells differ in type
 Faults: TypeAlias = dict[int, ReadError]  # by row

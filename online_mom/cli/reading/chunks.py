@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from .batch import Batch
 from .cells import Rule
-from .errors import Ambiguous, ReadError, shown
 from .keys import Keys
 from .numbers import Numbers
 from .options import Options
+from .problems import Ambiguous, ReadError, shown
 from .times import TimeColumn, Times
 from .where import Comparison, Filter
 

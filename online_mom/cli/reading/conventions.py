@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .errors import Ambiguous, shown
+from .problems import Ambiguous, shown
 
 
 class Convention:

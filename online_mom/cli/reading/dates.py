@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, time
 
 from .conventions import Convention
-from .errors import ReadError, shown
+from .problems import ReadError, shown
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {

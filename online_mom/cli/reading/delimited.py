@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from .batch import Batch
 from .cells import Faults
-from .errors import ReadError
+from .problems import ReadError
 from .rows import HEADER_WITHIN, Row, batch_of, find_header, is_blank, is_total
 from .text import LONGEST, Block
 

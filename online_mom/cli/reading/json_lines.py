@@ -8,8 +8,8 @@ import numpy as np
 
 from .batch import Batch
 from .cells import column_of
-from .errors import ReadError
 from .names import match_column, positions
+from .problems import ReadError
 from .text import Block
 
 _NAMES_KEPT = 1000

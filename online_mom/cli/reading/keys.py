@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .cells import Rule, bytes_of, nulled
-from .errors import ReadError, shown
+from .problems import ReadError, shown
 
 _PADDING = " \t\r\n\0\u00a0\u202f\u3000"
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from .errors import Ambiguous, ReadError, shown
+from .problems import Ambiguous, ReadError, shown
 
 _LISTED = 100
 
@@ -21,8 +21,8 @@ def match_column(name: str, names: Sequence[str]) -> int:
         more = f" and {len(listed) - _LISTED} more" if len(listed) > _LISTED else ""
         raise ReadError(f"no column {shown(name)}; there are {', '.join(listed[:_LISTED])}{more}")
     if len(found) > 1:
-        twins = " and ".join(f"{at + 1} ({shown(names[at])})" for at in found)
-        raise Ambiguous(f"{shown(name)} matches columns {twins}: rename one")
+        places = " and ".join(f"{at + 1} ({shown(names[at])})" for at in found)
+        raise Ambiguous(f"{shown(name)} matches columns {places}: rename one")
     return found[0]
 
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from .cells import Column, Rule, bytes_of, cast_or_none, nulled, texts_in
 from .conventions import Convention
-from .errors import Ambiguous, ReadError, shown
 from .options import Options
+from .problems import Ambiguous, ReadError, shown
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "nat", r"\n", "-"}
 _USUAL_MISSING = ["", "NA", "N/A", "n/a", "NULL", "null"]

@@ -9,9 +9,9 @@ import numpy as np
 
 from .batch import Batch
 from .cells import column_of
-from .errors import ReadError, shown
 from .keys import Keys
 from .names import match_column, positions
+from .problems import ReadError, shown
 
 Row: TypeAlias = tuple[int, Sequence[object]]  # its line and its cells
 

@@ -17,10 +17,10 @@ import pyarrow as pa
 
 from .batch import Batch
 from .delimited import read_delimited
-from .errors import ReadError
 from .json_lines import read_json_lines
 from .options import Options
 from .parquet import read_parquet
+from .problems import ReadError
 from .text import read_blocks
 from .workbook import read_workbook
 

@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 import chardet
 import numpy as np
 
-from .errors import ReadError
+from .problems import ReadError
 
 BLOCK = 2 << 20
 LONGEST = 16 << 20  # line or cell

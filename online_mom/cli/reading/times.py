@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from .cells import Column, Rule, cast_or_none, texts_in
 from .conventions import Convention
 from .dates import ORDER_CLUES, parse_date, seconds_of
-from .errors import Ambiguous, ReadError, shown
 from .numbers import Numbers
 from .options import Options
+from .problems import Ambiguous, ReadError, shown
 
 Kind: TypeAlias = Literal["aware", "naive", "seconds"]
 

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from .cells import Column, Rule
 from .dates import seconds_of
-from .errors import Ambiguous, ReadError, shown
 from .keys import Keys
 from .numbers import Numbers
 from .options import Options
+from .problems import Ambiguous, ReadError, shown
 from .times import Times
 
 _OPERATORS = {

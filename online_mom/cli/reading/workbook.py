@@ -7,8 +7,8 @@ from typing import IO
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from .batch import Batch
-from .errors import Ambiguous, ReadError, shown
 from .names import positions
+from .problems import Ambiguous, ReadError, shown
 from .rows import HEADER_WITHIN, Header, Row, batch_of, find_header
 
 _ROWS = 1 << 15

@@ -1,0 +1,1 @@
+"""Numbers with twice a double's digits, vector lanes, threads and memory."""

@@ -1,0 +1,1 @@
+"""Users' values, columns, times and keys, checked and made plain."""

@@ -1,0 +1,198 @@
+"""Checked input on its way to a state: one `Event`, or a `Batch` of them in columns."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import (
+    address,
+    cast,
+    ccall,
+    cclass,
+    cfunc,
+    declare,
+    double,
+    exceptval,
+    final,
+    pointer,
+    sizeof,
+)
+from cython.cimports.cpython.mem import PyMem_Free
+from cython.cimports.libc.math import NAN
+from cython.cimports.libc.string import memcpy
+
+if not cython.compiled:
+    from ..arithmetic.memory import allocate
+    from .clock import NEVER
+    from .columns import Column, Support, column_of, first_outside, integer_at, load
+    from .scalars import MAX_WEIGHT, bad_weight
+
+
+@final
+@cython.no_gc
+@cython.freelist(64)
+@cclass
+class Event:
+    """One checked event. It is never changed once a state has seen it, so windows can share it."""
+
+    x: double  # the value of a single variable; NaN for any event that is missing
+    w: double
+    t = declare(cython.longlong, visibility="readonly")  # nanoseconds since 1970, or NEVER
+    rest: double  # the nanoseconds that `t` rounded away
+    names: tuple  # of several variables
+    values: pointer[double]
+    key: object  # for the innermost groups
+    outer: tuple  # for the groups around those, from the inside out
+
+    def __dealloc__(self) -> None:
+        if self.values:
+            PyMem_Free(self.values)
+
+    @cfunc
+    def name(self, names: tuple) -> pointer[double]:
+        """Make room for the values of these variables, and return it."""
+        if self.values:
+            PyMem_Free(self.values)
+            self.values = cython.NULL
+        self.values = cast(pointer[double], allocate(len(names) * sizeof(double)))
+        self.names = names
+        return self.values
+
+    @cfunc
+    @cython.inline
+    @exceptval(check=False)
+    def numbers(self) -> pointer[double]:
+        """The values of its variables, whether there is one or there are several."""
+        return self.values if self.values else address(self.x)
+
+    @cfunc
+    def weighted(self, w: double) -> "Event":
+        other: Event = Event.__new__(Event)
+        other.x, other.w, other.t, other.rest = self.x, w, self.t, self.rest
+        other.key, other.outer = self.key, self.outer
+        if self.names is not None:
+            memcpy(other.name(self.names), self.values, len(self.names) * sizeof(double))
+        return other
+
+
+@cfunc
+def new_event() -> Event:
+    event: Event = Event.__new__(Event)
+    event.t = NEVER
+    return event
+
+
+@final
+@cclass
+class Batch:
+    """Equally long numpy columns. `keys` holds (codes, labels) pairs, from the inside out."""
+
+    size = declare(cython.Py_ssize_t, visibility="readonly")
+    names = declare(tuple, visibility="readonly")
+    columns = declare(list, visibility="readonly")
+    w = declare(object, visibility="readonly")
+    t = declare(object, visibility="readonly")
+    rest = declare(object, visibility="readonly")
+    key_columns: list
+    times: Column
+    rests: Column
+    codes: Column[4]
+    pointers: pointer[Column]
+    weights: pointer[Column]
+
+    def __init__(self, size: int, names: Any, columns: Any, w: Any) -> None:
+        self.size, self.names, self.columns, self.w = size, names, list(columns), w
+        self.key_columns = []
+        width: cython.Py_ssize_t = len(self.columns)
+        if width != (1 if names is None else len(names)):
+            raise TypeError("a batch needs one column for each name")
+        self.pointers = cast(pointer[Column], allocate((width + 1) * sizeof(Column)))
+        for v in range(width):
+            self.pointers[v] = column_of(self.columns[v], self.size)
+        if w is not None:
+            self.weights = self.pointers + width
+            self.weights[0] = column_of(w, self.size)
+
+    def check_weights(self) -> None:
+        if (
+            self.w is not None
+            and self.size
+            and not (self.w.min() >= 0 and float(self.w.max()) <= MAX_WEIGHT)
+        ):
+            i = int((~((self.w >= 0) & (self.w.astype(float) <= MAX_WEIGHT))).argmax())
+            raise bad_weight(self.w[i], f" at position {i}")
+
+    def __dealloc__(self) -> None:
+        PyMem_Free(self.pointers)
+
+    @property
+    def keys(self) -> list[Any]:
+        return list(self.key_columns)
+
+    @keys.setter
+    def keys(self, keys: list[Any]) -> None:
+        self.key_columns = []
+        for level, (given, labels) in zip(range(4), keys, strict=False):
+            codes = np.asarray(given, np.int64)
+            self.codes[cast(cython.int, level)] = column_of(codes, self.size)
+            self.key_columns.append((codes, labels))
+
+    @ccall
+    def time(self, t: Any, rest: Any) -> "Batch":
+        """Give the rows their nanoseconds and fractions, either of which may be None."""
+        self.t = self.rest = None
+        if t is not None:
+            t = np.asarray(t, np.int64)
+            self.times, self.t = column_of(t, self.size), t
+        if rest is not None:
+            rest = np.asarray(rest, np.float64)
+            self.rests, self.rest = column_of(rest, self.size), rest
+        return self
+
+    def __getitem__(self, rows: Any) -> "Batch":
+        """The rows of a slice or of an array of positions."""
+        size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
+        columns = [column[rows] for column in self.columns]
+        part = Batch(size, self.names, columns, None if self.w is None else self.w[rows])
+        part.keys = [(codes[rows], labels) for codes, labels in self.key_columns]
+        if self.t is None:
+            return part
+        return part.time(self.t[rows], None if self.rest is None else self.rest[rows])
+
+    def replace(self, names: Any, columns: Any, w: Any) -> "Batch":
+        other = Batch(self.size, names, columns, w)
+        other.keys = self.key_columns
+        return other.time(self.t, self.rest)
+
+    @cfunc
+    def within(self, support: Support) -> cython.bint:
+        """Whether every value is missing or in the support."""
+        for v in range(len(self.columns)):
+            if first_outside(self.pointers[v], self.size, support) is not None:
+                return False
+        return True
+
+    @cfunc
+    def event(self, i: cython.Py_ssize_t) -> Event:
+        event = new_event()
+        cell: double = 0
+        event.w = load(self.weights[0], i, 1, cython.address(cell))[0] if self.weights else 1.0
+        if self.names is None:
+            event.x = load(self.pointers[0], i, 1, cython.address(cell))[0]
+        else:
+            values = event.name(self.names)
+            for v in range(len(self.names)):
+                values[v] = load(self.pointers[v], i, 1, cython.address(cell))[0]
+                if values[v] != values[v]:
+                    event.x = NAN
+        if self.t is not None:
+            event.t = integer_at(self.times, i)
+        if self.rest is not None:
+            event.rest = load(self.rests, i, 1, cython.address(cell))[0]
+        for v in range(len(self.key_columns)):
+            key = self.key_columns[v][1][cast(object, integer_at(self.codes[v], i))]
+            if v:
+                event.outer = (*(event.outer or ()), key)
+            else:
+                event.key = key
+        return event

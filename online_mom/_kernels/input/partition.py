@@ -1,0 +1,90 @@
+"""Sorting a batch by code, so that each group's rows lie together and keep their order."""
+
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import cython
+import numpy as np
+from cython import longlong, nogil
+
+if not cython.compiled:
+    from ..arithmetic.threads import cores, in_threads
+    from .events import Batch
+
+
+def count_codes(all_codes: Any, groups: int, span: tuple[int, int]) -> Any:
+    codes: cython.const[longlong][::1] = all_codes[span[0] : span[1]]
+    counts: longlong[::1] = np.zeros(groups, np.int64)
+    limit: cython.ulonglong = groups
+    i: cython.Py_ssize_t
+    with nogil:
+        for i in range(codes.shape[0]):
+            if cython.cast(cython.ulonglong, codes[i]) < limit:
+                counts[codes[i]] += 1
+    return np.asarray(counts)
+
+
+def scatter(all_codes: Any, pairs: list[Any], task: tuple[tuple[int, int], Any]) -> None:
+    """Copy a span of each source to its target, each row to its code's next free place."""
+    (start, stop), places = task
+    codes: cython.const[longlong][::1] = all_codes[start:stop]
+    limit: cython.ulonglong = len(places)
+    source: cython.const[longlong][:]
+    target: longlong[::1]
+    cursors: longlong[::1]
+    i: cython.Py_ssize_t
+    for whole, out in pairs:
+        source, target, cursors = (
+            whole[start:stop].view(np.int64),
+            out.view(np.int64),
+            places.copy(),
+        )
+        size = target.shape[0]
+        with nogil:
+            for i in range(min(codes.shape[0], source.shape[0])):
+                code: cython.ulonglong = codes[i]
+                if code < limit and cursors[code] < size:
+                    target[cursors[code]] = source[i]
+                    cursors[code] += 1
+
+
+def is_sorted(codes: cython.const[longlong][::1]) -> bool:
+    i: cython.Py_ssize_t = 1
+    while i < codes.shape[0] and codes[i - 1] <= codes[i]:
+        i += 1
+    return i >= codes.shape[0]
+
+
+def partition(batch: Batch, codes: Any, groups: int, levels: int, timed: bool) -> tuple[Batch, Any]:
+    """The sorted batch, and the edges of each code's rows.
+
+    It keeps its innermost `levels` of keys, and its times if `timed`.
+    """
+    codes = np.ascontiguousarray(codes, np.int64)
+    parts = max(1, min(cores(), batch.size >> 18, batch.size // (16 * groups)))
+    spans = list(pairwise([batch.size * i // parts for i in range(parts + 1)]))
+    counts = np.array(in_threads(partial(count_codes, codes, groups), spans))
+    edges = np.concatenate([[0], counts.sum(axis=0).cumsum()])
+    if edges[groups] != batch.size:
+        raise TypeError("a code has no label")
+    if is_sorted(codes):
+        return batch, edges
+    pairs: list[Any] = []
+    columns = [moved(column, np.float64, pairs) for column in batch.columns]
+    result = Batch(batch.size, batch.names, columns, moved(batch.w, np.float64, pairs))
+    if timed:
+        result.time(moved(batch.t, np.int64, pairs), moved(batch.rest, np.float64, pairs))
+    result.keys = [(moved(own, np.int64, pairs), labels) for own, labels in batch.keys[:levels]]
+    places = edges[:groups] + counts.cumsum(axis=0) - counts
+    in_threads(partial(scatter, codes, pairs), zip(spans, places, strict=True))
+    return result, edges
+
+
+def moved(column: Any, dtype: Any, pairs: list[Any]) -> Any:
+    """A place for the sorted column, noted in `pairs` for `scatter` to fill."""
+    if column is None:
+        return None
+    target = np.empty(len(column), dtype)
+    pairs.append((np.asarray(column, dtype), target))
+    return target

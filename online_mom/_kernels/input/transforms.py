@@ -1,0 +1,110 @@
+"""Functions of an event's values, such as log x. Each is written once, for events and batches."""
+
+import cython
+import numpy as np
+from cython import (
+    address,
+    cast,
+    cclass,
+    cfunc,
+    declare,
+    double,
+    exceptval,
+    final,
+    nogil,
+    pointer,
+    sizeof,
+)
+from cython.cimports.libc.math import NAN
+from cython.cimports.libc.string import memcpy
+
+if not cython.compiled:
+    from ..arithmetic.elementary import logarithm
+    from .columns import CHUNK, load_into
+    from .events import Batch
+
+
+# Smaller values have reciprocals that the sums cannot hold.
+LEAST_INVERTIBLE = declare(cython.const[double], 2e-45)
+TINY = LEAST_INVERTIBLE
+
+
+@cclass
+class Transform:
+    """Its results are one number or, if it has `names`, several. NaN leaves an event out."""
+
+    names = declare(tuple, visibility="readonly")
+
+    @cfunc
+    @nogil
+    @exceptval(check=False)
+    def apply(self, x: pointer[double], out: pointer[double], count: cython.int) -> cython.void:
+        """`x` and `out` each hold `count` values of their first variable, then of the next."""
+
+    @cfunc
+    @final
+    def applied(self, batch: Batch) -> Batch:
+        """A batch of the results, with the same weights, times and keys."""
+        inputs: cython.int = len(batch.columns)
+        outputs: cython.int = 1 if self.names is None else len(self.names)
+        table = np.empty((outputs, batch.size))
+        results: double[:, ::1] = table
+        scratch: double[:, ::1] = np.empty((inputs + outputs, CHUNK))
+        x, out = address(scratch[0, 0]), address(scratch[inputs, 0])
+        start: cython.Py_ssize_t
+        count: cython.int
+        v: cython.int
+        with nogil:
+            for start in range(0, batch.size, 1024):
+                count = min(CHUNK, batch.size - start)
+                for v in range(inputs):
+                    load_into(batch.pointers[v], start, count, x + v * count)
+                self.apply(x, out, count)
+                for v in range(outputs):
+                    memcpy(address(results[v, start]), out + v * count, count * sizeof(double))
+        return batch.replace(self.names, table, batch.w)
+
+
+@final
+@cclass
+class Logarithm(Transform):
+    """log x, of the values above 0."""
+
+    @cfunc
+    @nogil
+    @exceptval(check=False)
+    def apply(self, x: pointer[double], out: pointer[double], count: cython.int) -> cython.void:
+        for i in range(count):
+            result = logarithm(x[i])
+            out[i] = result if x[i] > 0 else NAN
+
+
+@final
+@cclass
+class Reciprocal(Transform):
+    """1 / x, of the values from `TINY` up."""
+
+    @cfunc
+    @nogil
+    @exceptval(check=False)
+    def apply(self, x: pointer[double], out: pointer[double], count: cython.int) -> cython.void:
+        for i in range(count):
+            out[i] = 1 / x[i] if x[i] >= LEAST_INVERTIBLE else NAN
+
+
+@final
+@cclass
+class Smallness(Transform):
+    """Of the values under `TINY`, a flag for each way of being so."""
+
+    def __init__(self) -> None:
+        self.names = ("zero", "negative", "tiny")
+
+    @cfunc
+    @nogil
+    @exceptval(check=False)
+    def apply(self, x: pointer[double], out: pointer[double], count: cython.int) -> cython.void:
+        for i in range(count):
+            out[i] = cast(double, x[i] == 0) if x[i] < LEAST_INVERTIBLE else NAN
+            out[count + i] = x[i] < 0
+            out[2 * count + i] = x[i] > 0

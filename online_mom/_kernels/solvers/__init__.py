@@ -1,0 +1,1 @@
+"""From sums to answers: least squares, sandwich errors and a family's formulas."""

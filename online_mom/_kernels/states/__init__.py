@@ -1,0 +1,1 @@
+"""Everything that holds data. `protocol` says what each of them can do."""

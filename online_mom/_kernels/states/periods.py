@@ -1,0 +1,147 @@
+"""The state of `Tumbling`: an inner state for each period."""
+
+import heapq
+from typing import Any
+
+import cython
+import numpy as np
+from cython import (
+    cast,
+    ccall,
+    cclass,
+    cfunc,
+    declare,
+    double,
+    exceptval,
+    final,
+    longlong,
+)
+
+if not cython.compiled:
+    from ..input.clock import NEVER, floored
+    from ..input.events import Batch, Event
+    from ..input.saved_values import dumped_time, require, saved_integer, saved_time
+    from .members import FEW_TO_SORT, Keyed
+    from .protocol import State
+    from .scoped import Scoped
+
+
+@ccall
+def periods_state(prototype: State, calendar: Any, keep: longlong) -> "Periods":
+    """Keeps the latest `keep` periods of the calendar, or all of them if that is 0."""
+    periods: Periods = Periods.__new__(Periods)
+    periods.begin(prototype)
+    periods.starts, periods.oldest, periods.earliest = [], NEVER, NEVER
+    periods.calendar, periods.keep = calendar, keep
+    periods.quantum, periods.zoned = calendar.quantum, calendar.zone is not None
+    return periods
+
+
+@final
+@cclass
+class Periods(Keyed):
+    """Its keys are the times at which its periods start."""
+
+    calendar = declare(object, visibility="readonly")
+    quantum: longlong  # a length of time such that periods start only at its multiples
+    zoned: cython.bint
+    keep: longlong
+    starts: list  # a heap, if some are to be dropped
+    oldest = declare(longlong, visibility="readonly")  # the first start that is kept
+    earliest = declare(longlong, visibility="readonly")  # of all events' times
+    last: State  # of the last event, which came in the quantum at `last_quantum`
+    last_quantum: longlong
+
+    @cfunc
+    def enrol(self, key: Any, state: State) -> State:
+        if self.keep:
+            heapq.heappush(self.starts, key)
+        self.members[key] = state
+        return state
+
+    @cfunc
+    @exceptval(check=False)
+    def recall(self, t: longlong) -> cython.void:
+        if t != NEVER and (t < self.earliest or self.earliest == NEVER):
+            self.earliest = t
+
+    @cfunc
+    def drop_old(self) -> cython.int:
+        if self.keep and self.now != NEVER:
+            self.oldest, self.last = self.calendar.back(self.now, self.keep - 1), None
+            while self.starts and self.starts[0] < self.oldest:
+                del self.members[heapq.heappop(self.starts)]
+        return 0
+
+    @cfunc
+    @cython.exceptval(-1)
+    def add(self, event: Event, w: double) -> cython.int:
+        self.recall(event.t)
+        quantum = floored(event.t, self.quantum)
+        later: cython.bint = quantum > self.now
+        self.now = max(self.now, event.t)
+        if later:
+            self.drop_old()
+        if self.last is None or quantum != self.last_quantum:
+            start = self.calendar.start(quantum) if self.zoned else quantum
+            if start < self.oldest:
+                self.n_late += 1
+                return 0
+            self.last, self.last_quantum = self.member(start), quantum
+        return self.last.add(event, w)
+
+    @ccall
+    def add_batch(self, batch: Batch) -> cython.int:
+        if batch.size <= FEW_TO_SORT:
+            return self.add_each(batch, 0, batch.size)
+        self.recall(batch.t.min())
+        codes, starts = self.calendar.codes(batch.t)
+        if self.keep:
+            own = np.array(starts)[codes]
+            newest, which = np.unique(np.maximum.accumulate(own), return_inverse=True)
+            oldest = np.array([self.calendar.back(t, self.keep - 1) for t in newest.tolist()])
+            self.n_late += int((own < np.maximum(oldest[which], self.oldest)).sum())
+            self.now = max(self.now, batch.t.max())
+            self.drop_old()
+            kept = np.flatnonzero(own >= self.oldest)
+            batch, codes = batch[kept], codes[kept]
+        return self.distribute(batch, codes, starts, self.levels)
+
+    @ccall
+    @cython.exceptval(-1)
+    def advance(self, t: longlong) -> cython.int:
+        Keyed.advance(self, t)
+        return self.drop_old()
+
+    @ccall
+    def blank(self) -> State:
+        return periods_state(self.prototype, self.calendar, self.keep)
+
+    @ccall
+    def copy(self) -> State:
+        other = cast(Periods, Keyed.copy(self))
+        other.oldest, other.earliest = self.oldest, self.earliest
+        return other
+
+    @cfunc
+    def join(self, other: Scoped, later: cython.bint) -> cython.int:
+        Keyed.join(self, other, later)
+        self.recall(cast(Periods, other).earliest)
+        return self.drop_old()
+
+    def contents(self) -> dict[str, Any]:
+        return Keyed.contents(self) | {"earliest": dumped_time(self.earliest)}
+
+    def refill(self, data: Any) -> None:
+        Keyed.refill(self, data)
+        self.earliest = saved_time(data["earliest"])
+        require(self.earliest <= self.now, "periods begin after they end")
+        count = len(self.members)
+        self.drop_old()
+        require(len(self.members) == count, "a period is too old to be kept")
+
+    @cfunc
+    def saved_key(self, key: Any) -> Any:
+        sound = -(2**63) < saved_integer(key) <= self.now and self.calendar.start(key) == key
+        require(sound, "a period is not one of the calendar's")
+        return key

@@ -1,0 +1,278 @@
+"""What every state can do. States hold data and trust their input; streams check it for them.
+
+A new kind of state defines `add_values` or `add`, then `blank`, `copy`, `become`, `merge`, `fade`,
+`tally`, `dump` and `restore`. All the rest has a default, which a state replaces to be faster.
+"""
+
+from time import sleep
+from typing import TYPE_CHECKING, Any
+
+import cython
+from cython import (
+    ccall,
+    cclass,
+    cfunc,
+    declare,
+    double,
+    exceptval,
+    final,
+    longlong,
+    pointer,
+    struct,
+)
+from cython.cimports.cpython.pythread import PyThread_get_thread_ident
+
+from online_mom.errors import Error
+
+if not cython.compiled:
+    from ..input.clock import NEVER
+    from ..input.columns import Support
+    from ..input.events import Batch, Event, new_event
+    from ..input.saved_values import require
+
+if not cython.compiled and TYPE_CHECKING:
+    from .named import NamedSums
+    from .sums import Sums
+
+
+# How many events are used, were missing, and came too late.
+Tally = struct(n=longlong, n_missing=longlong, n_late=longlong)
+FEW_ROWS = declare(cython.const[cython.int], 50)  # which are quicker one by one than as a batch
+
+
+@cclass
+class State:
+    # Taking events in.
+
+    @cfunc
+    @exceptval(-1)
+    def add_values(self, x: pointer[double], w: double) -> cython.int:
+        """Take in an event that is a number for each variable. The first is NaN if any is."""
+        event = new_event()
+        event.x, event.w = x[0], w
+        return self.add(event, w)
+
+    @cfunc
+    @exceptval(-1)
+    def add(self, event: Event, w: double) -> cython.int:
+        """Take in one event, with `w` in place of its own weight."""
+        return self.add_values(event.numbers(), w)
+
+    @cfunc
+    @exceptval(-1)
+    def add_quickly(self, key: Any, x: double, w: double) -> cython.bint:
+        """A scope's `add` of an untimed number, if it can do that with no `Event` and no lock."""
+        return False
+
+    @cfunc
+    @final
+    @exceptval(-1)
+    def add_each(
+        self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t
+    ) -> cython.int:
+        for i in range(start, stop):
+            event = batch.event(i)
+            self.add(event, event.w)
+        return 0
+
+    @ccall
+    def add_batch(self, batch: Batch) -> cython.int:
+        return self.add_each(batch, 0, batch.size)
+
+    @cfunc
+    def summed(self, batch: Batch, support: Support) -> "State":
+        """A new state of just this batch, or None if a value is outside the support."""
+        if not batch.within(support):
+            return None
+        part = self.blank()
+        part.add_batch(batch)
+        return part
+
+    @cfunc
+    def add_spans(self, states: list, batch: Batch, bounds: Any) -> cython.int:
+        """Give each of some states like this one its own rows, from one bound to the next."""
+        edges: longlong[::1] = bounds
+        state: State
+        for i, state in enumerate(states):
+            if edges[i + 1] - edges[i] > FEW_ROWS:
+                state.add_batch(batch[edges[i] : edges[i + 1]])
+            else:
+                state.add_each(batch, edges[i], edges[i + 1])
+        return 0
+
+    @cfunc
+    def without(self, event: Event) -> "State":
+        """A copy from which one event has been taken out."""
+        raise Error("this model cannot revert an event: use om.Rolling, which never subtracts")
+
+    # Copying and combining.
+
+    @ccall
+    def blank(self) -> "State":
+        """An empty state with the same settings."""
+        raise NotImplementedError
+
+    @ccall
+    def copy(self) -> "State":
+        raise NotImplementedError
+
+    @cfunc
+    def copy_over(self, spare: "State") -> "State":
+        """A copy, which may reuse a state of the same settings that nobody needs any more."""
+        return self.copy()
+
+    @cfunc
+    @exceptval(-1)
+    def become(self, spent: "State") -> cython.int:
+        """Take over the data of a state of the same settings that nobody needs any more."""
+        raise NotImplementedError
+
+    @cfunc
+    @exceptval(-1)
+    def merge(self, other: "State", later: cython.bint) -> cython.int:
+        """See `absorb` and `append`. The other state is neither changed nor shared."""
+        raise NotImplementedError
+
+    @ccall
+    @exceptval(-1)
+    def absorb(self, other: "State") -> cython.int:
+        """Merge in the events of another feed, such as another group's."""
+        return self.merge(other, False)
+
+    @ccall
+    @exceptval(-1)
+    def append(self, later: "State") -> cython.int:
+        """Merge in the events that followed these in the same feed."""
+        return self.merge(later, True)
+
+    @cfunc
+    def vet(self, other: "State") -> cython.int:
+        """Raise if `merge` would, so that a scope can refuse before it has changed anything."""
+        return 0
+
+    @ccall
+    def fade(self, factor: double) -> cython.int:
+        """Multiply every weight by `factor`."""
+        raise NotImplementedError
+
+    # What a scope asks of the states that it holds.
+
+    @ccall
+    def has_clock(self) -> cython.bint:
+        """Whether `advance` and `latest` mean anything here."""
+        return False
+
+    @ccall
+    @exceptval(-1)
+    def advance(self, t: longlong) -> cython.int:
+        """Let time pass to `t`."""
+        return 0
+
+    @cfunc
+    def latest(self) -> longlong:
+        return NEVER
+
+    @cfunc
+    def key_levels(self) -> cython.int:
+        """How many keys an event must bring."""
+        return 0
+
+    @ccall
+    def check_room(self, width: cython.Py_ssize_t, error: Any) -> cython.int:
+        """Raise `error` unless a state like this can hold so many variables."""
+        return 0
+
+    @cfunc
+    def inherit(self, kind: cython.int, names: tuple) -> cython.int:
+        """Learn what only the outermost scope keeps track of, on leaving that scope."""
+        return 0
+
+    @ccall
+    def copy_to_read(self) -> "State":
+        """A copy that shares whatever work a reading would first have to do."""
+        return self.copy()
+
+    # Reading.
+
+    @ccall
+    def tally(self) -> Tally:
+        raise NotImplementedError
+
+    @property
+    def form(self) -> dict[str, Any]:
+        """What two states must share to merge."""
+        return {}
+
+    @ccall
+    def power_sums(self) -> "Sums":
+        """The sums of the powers of the events' one number."""
+        raise TypeError("this state keeps no powers of a single variable")
+
+    @ccall
+    def cross_sums(self) -> "NamedSums":
+        """The sums of the products of the events' named variables."""
+        raise TypeError("this state keeps no products of named variables")
+
+    # Saving.
+
+    def dump(self) -> Any:
+        """The data, as plain values."""
+        raise NotImplementedError
+
+    def restore(self, data: Any) -> None:
+        """Fill a blank state from a `dump` that may be damaged."""
+        raise NotImplementedError
+
+    def dump_many(self, states: list) -> Any:
+        """The data of many states like this one."""
+        return [state.dump() for state in states]
+
+    def restore_many(self, states: list, data: Any) -> None:
+        require(type(data) is tuple and len(data) == len(states), "states are missing")
+        for state, own in zip(states, data, strict=True):
+            state.restore(own)
+
+    # Locking. A state whose operations run no Python is guarded by the GIL alone.
+
+    @cfunc
+    @cython.exceptval(-1)
+    def acquire(self) -> cython.int:
+        return 0
+
+    @cfunc
+    @cython.exceptval(check=False)
+    def release(self) -> cython.void:
+        pass
+
+    def __enter__(self) -> Any:
+        self.acquire()
+        return self
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        self.release()
+
+
+@cclass
+class Shared(State):
+    """A state whose operations can be interrupted by another thread, and so need a lock.
+
+    The GIL guards these two fields, which makes the lock nearly free when nobody waits.
+    """
+
+    owner: cython.long
+    depth: cython.int
+
+    @cfunc
+    @cython.exceptval(-1)
+    def acquire(self) -> cython.int:
+        me: cython.long = PyThread_get_thread_ident()
+        while self.depth and self.owner != me:
+            sleep(5e-5)
+        self.owner = me
+        self.depth += 1
+        return 0
+
+    @cfunc
+    @cython.exceptval(check=False)
+    def release(self) -> cython.void:
+        self.depth -= 1

@@ -1,0 +1,193 @@
+"""The state of `MomentDrift`: each value's rank among earlier ones, and bets on it.
+
+Without a change, such ranks are uniform and independent whatever the distribution. A bet is a
+density on ranks, so it pays 1 on average. Staking at most 1 more at each event then takes, on
+average, at least `limit` events to win `limit`: the Shiryaev–Roberts rule, with no calibration.
+"""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import address, cast, ccall, cclass, cfunc, declare, double, final, longlong, sizeof
+from cython.cimports.libc.math import INFINITY
+from cython.cimports.libc.string import memcpy, memmove
+
+from online_mom.errors import IncompatibleState
+
+if not cython.compiled:
+    from ..input.columns import Support
+    from ..input.events import Batch
+    from ..input.saved_values import require, saved_count
+    from .protocol import State, Tally
+
+
+MARKS = declare(cython.const[cython.int], 127)
+BETS = declare(cython.const[cython.int], 12)
+
+Ledger = cython.struct(
+    n=longlong,
+    n_missing=longlong,
+    n_drifts=longlong,
+    alarmed=cython.bint,
+    count=cython.int,
+    marks=double[127],  # the first distinct values since the last alarm, in order
+    # Bin 2i + 1 holds the values equal to mark i, and the even bins those between the marks.
+    below=double[256],  # how many values lie in the bins before each
+    winnings=double[12],
+)
+
+
+@ccall
+def ranks_state(bets: Any, stakes: Any, limit: double) -> "Ranks":
+    """`bets` has the cdf of each bet in a column, at even steps from rank 0 to rank 1."""
+    ranks: Ranks = Ranks.__new__(Ranks)
+    ranks.bets, ranks.stakes, ranks.limit = bets, stakes, limit
+    assert ranks.bets.shape[0] > 1 and ranks.bets.shape[1] == ranks.stakes.shape[0] == BETS
+    return ranks
+
+
+@final
+@cclass
+class Ranks(State):
+    ledger: Ledger
+    bets: double[:, ::1]
+    stakes: double[::1]
+    limit: double
+
+    @cfunc
+    @cython.exceptval(check=False)
+    def observe(self, x: double) -> cython.void:
+        own = address(self.ledger)
+        own.alarmed = False
+        if x != x:
+            own.n_missing += 1
+            return
+        own.n += 1
+        at = self.bin_of(x)
+        places = own.below[2 * own.count + 1] + 1
+        low, high = own.below[at] / places, (own.below[at + 1] + 1) / places
+        i: cython.int
+        for i in range(at + 1, 2 * own.count + 2):
+            own.below[i] += 1
+        if self.settle(low, high) >= self.limit:
+            own.alarmed, own.count, own.below[1] = True, 0, 0
+            own.n_drifts += 1
+            for i in range(BETS):
+                own.winnings[i] = 0
+
+    @cfunc
+    @cython.exceptval(check=False)
+    def bin_of(self, x: double) -> cython.int:
+        """A new value becomes a mark while there is room. Until then the even bins are empty."""
+        own = address(self.ledger)
+        i: cython.int = 0
+        step: cython.int = 64
+        while step:
+            if i + step <= own.count:
+                i += step * (own.marks[i + step - 1] < x)
+            step >>= 1
+        if i < own.count and own.marks[i] == x:
+            return 2 * i + 1
+        if own.count == MARKS:
+            return 2 * i
+        later = (own.count - i) * sizeof(double)
+        memmove(address(own.marks[i + 1]), address(own.marks[i]), later)
+        memmove(address(own.below[2 * i + 2]), address(own.below[2 * i]), 2 * later + 16)
+        own.marks[i] = x
+        own.count += 1
+        return 2 * i + 1
+
+    @cfunc
+    @cython.exceptval(check=False)
+    def settle(self, low: double, high: double) -> double:
+        """Pay each bet its mean density over the ranks that the value may have. The total."""
+        steps: cython.int = self.bets.shape[0] - 1
+        first: cython.int = min(cast(cython.int, low * steps), steps - 1)
+        last: cython.int = min(cast(cython.int, high * steps), steps - 1)
+        past_first, past_last = low * steps - first, high * steps - last
+        a, b = address(self.bets[first, 0]), address(self.bets[last, 0])
+        # A value that ties with all others says nothing, so nothing is staked on it.
+        stake, per_rank, total = 1 - (high - low), 1 / (high - low), 0.0
+        i: cython.int
+        for i in range(BETS):
+            mass = b[i] - a[i] + past_last * (b[i + BETS] - b[i])
+            mass -= past_first * (a[i + BETS] - a[i])
+            won = (self.ledger.winnings[i] + stake * self.stakes[i]) * max(mass, 0.0) * per_rank
+            self.ledger.winnings[i] = won
+            total += won
+        return total
+
+    @ccall
+    def add_batch(self, batch: Batch) -> cython.int:
+        values: cython.const[double][:] = np.asarray(batch.columns[0], float)
+        for i in range(values.shape[0]):
+            self.observe(values[i])
+        return 0
+
+    @ccall
+    def blank(self) -> State:
+        return ranks_state(self.bets, self.stakes, self.limit)
+
+    @ccall
+    def copy(self) -> State:
+        other = cast(Ranks, self.blank())
+        memcpy(address(other.ledger), address(self.ledger), sizeof(Ledger))
+        return other
+
+    @cfunc
+    @cython.exceptval(-1)
+    def become(self, spent: State) -> cython.int:
+        self.ledger = cast(Ranks, spent).ledger
+        return 0
+
+    @cfunc
+    def summed(self, batch: Batch, support: Support) -> State:
+        return None  # a rank depends on the earlier values, so a batch cannot be summed apart
+
+    @cfunc
+    @cython.exceptval(-1)
+    def merge(self, other: State, later: cython.bint) -> cython.int:
+        raise IncompatibleState(
+            "drift detectors cannot be merged: a drift depends on the order of events, "
+            "and the events of two shards have no shared order"
+        )
+
+    @ccall
+    def tally(self) -> Tally:
+        return Tally(self.ledger.n, self.ledger.n_missing, 0)
+
+    def dump(self) -> Any:
+        own = address(self.ledger)
+        marks = [own.marks[i] for i in range(own.count)]
+        bins = [int(own.below[i + 1] - own.below[i]) for i in range(2 * own.count + 1)]
+        winnings = [own.winnings[i] for i in range(BETS)]
+        return {
+            "n": own.n,
+            "n_missing": own.n_missing,
+            "n_drifts": own.n_drifts,
+            "alarmed": bool(own.alarmed),
+            "marks": marks,
+            "counts": bins,
+            "evidence": winnings,
+        }
+
+    def restore(self, data: Any) -> None:
+        own = address(self.ledger)
+        marks, bins, winnings = data["marks"], data["counts"], data["evidence"]
+        own.n, own.n_missing = saved_count(data["n"]), saved_count(data["n_missing"])
+        own.n_drifts, own.alarmed = saved_count(data["n_drifts"]), data["alarmed"] is True
+        sized = len(marks) <= MARKS and len(bins) == 2 * len(marks) + 1 and len(winnings) == BETS
+        require(sized, "a drift detector's lists have the wrong lengths")
+        i: cython.int
+        for i in range(len(marks)):
+            own.marks[i] = marks[i]
+            require((own.marks[i - 1] if i else -INFINITY) < own.marks[i], "marks are out of order")
+        for i in range(len(bins)):
+            own.below[i + 1] = own.below[i] + saved_count(bins[i])
+        require(sum(bins) <= min(own.n, 2**52), "more values are ranked than were seen")
+        require(len(marks) == MARKS or not any(bins[::2]), "values lie between unfinished marks")
+        for i in range(BETS):
+            own.winnings[i] = winnings[i]
+            require(0 <= own.winnings[i] <= self.limit, "the evidence is out of range")
+        own.count = len(marks)

@@ -1,0 +1,260 @@
+"""The state of `Rolling`: the events of the window, summed when they are read.
+
+The feed is cut into laps, each as long as the window. So the window is always a tail of the last
+lap (`runs`) and the whole of the present one (`back`).
+"""
+
+from typing import Any
+
+import cython
+from cython import cast, ccall, cclass, cfunc, declare, double, final, longlong
+
+if not cython.compiled:
+    from ..input.clock import NEVER, floored
+    from ..input.event_bytes import dump_events, restore_events
+    from ..input.events import Batch, Event, new_event
+    from ..input.saved_values import require
+    from .protocol import State, Tally
+    from .scoped import Scoped, no_shared_order
+    from .tails import Run, add_events, new_run
+
+
+def window_state(prototype: State, size: longlong, period: longlong) -> "Window":
+    """Of `size` events or, if that is 0, of `period` nanoseconds."""
+    window: Window = Window.__new__(Window)
+    window.begin(prototype)
+    window.size, window.period, window.runs, window.back = size, period, [], []
+    window.lap = NEVER
+    return window
+
+
+@final
+@cclass
+class Window(Scoped):
+    size = declare(longlong, visibility="readonly")
+    period = declare(longlong, visibility="readonly")
+    lap: longlong  # when the present lap began
+    # An event that comes late for the last lap starts a run of its own. Runs of about the same
+    # length are joined, so that there are only logarithmically many.
+    runs: list
+    back: list  # only ever appended to, so that copies can share it
+    count: cython.Py_ssize_t  # how many of `back` are this window's
+    total: State  # of the first `totalled` events of `back`
+    totalled: cython.Py_ssize_t
+
+    @cfunc
+    def present(self) -> list:
+        return self.back[: self.count]
+
+    @cfunc
+    @cython.exceptval(-1)
+    def push(self, event: Event) -> cython.int:
+        if len(self.back) != self.count:  # a copy has gone on by itself
+            self.back = self.present()
+        self.back.append(event)
+        self.count += 1
+        return 0
+
+    @cfunc
+    def turn(self, keep_back: cython.bint) -> cython.int:
+        self.runs = [new_run(self.present(), self.size > 0)] if keep_back and self.count else []
+        self.back, self.count, self.total, self.totalled = [], 0, None, 0
+        return 0
+
+    @cfunc
+    @cython.exceptval(-1)
+    def add(self, event: Event, w: double) -> cython.int:
+        if w != event.w:
+            event = event.weighted(w)
+        if event.t > self.now:
+            self.advance(event.t)
+        if self.size:
+            if self.count == self.size:
+                self.turn(True)
+            self.push(event)
+        elif event.t >= self.lap:
+            self.push(event)
+        elif self.now - event.t < self.period:
+            self.add_straggler(event)
+        else:
+            self.n_late += 1
+        return 0
+
+    @cfunc
+    @cython.exceptval(-1)
+    def add_quickly(self, key: Any, x: double, w: double) -> cython.bint:
+        if self.depth or not 0 < self.count < self.size:
+            return False
+        event = new_event()
+        event.x, event.w = x, w
+        self.push(event)
+        return True
+
+    @cfunc
+    def add_straggler(self, event: Event) -> cython.int:
+        events, runs = [event], self.runs
+        while runs and len(cast(Run, runs[len(runs) - 1]).events) <= len(events):
+            events = cast(Run, runs.pop()).events + events
+        runs.append(new_run(events, False))
+        return 0
+
+    @ccall
+    @cython.exceptval(-1)
+    def advance(self, t: longlong) -> cython.int:
+        if t > self.now:
+            self.now = t
+            if self.period and (self.lap == NEVER or t - self.period >= self.lap):
+                lap = floored(t, self.period)
+                self.turn(lap - self.period == self.lap)
+                self.lap = lap
+        return 0
+
+    @ccall
+    def add_batch(self, batch: Batch) -> cython.int:
+        """Only the rows that will still be in the window become events."""
+        i: cython.Py_ssize_t
+        first: cython.Py_ssize_t = 0
+        if self.size:
+            if batch.t is not None and batch.size:
+                self.advance(batch.t.max())
+            skipped: longlong = (self.count + batch.size - 1) // self.size - 1  # whole laps
+            if skipped > 0:
+                first = skipped * self.size - self.count
+                self.turn(False)
+            return self.add_each(batch, first, batch.size)
+        t: cython.const[longlong][:] = batch.t
+        now = self.now
+        for i in range(batch.size):
+            now = max(now, t[i])
+            self.n_late += now - t[i] >= self.period
+        self.advance(now)
+        for i in range(batch.size):
+            if now - t[i] < self.period:
+                event = batch.event(i)
+                self.add(event, event.w)
+        return 0
+
+    @cfunc
+    @cython.exceptval(-1)
+    def expire(self, run: Run) -> cython.int:
+        if self.size:
+            run.start = self.count
+            return 0
+        return run.expire(self.now - self.period)
+
+    @ccall
+    def snapshot(self) -> State:
+        if self.total is None:
+            self.total, self.totalled = self.prototype.blank(), 0
+        # If the summing is interrupted, no half-summed total must be left behind.
+        total, self.total = self.total, None
+        add_events(total, self.back, self.totalled, self.count)
+        self.total, self.totalled = total, self.count
+        result = total.copy()
+        run: Run
+        for run in self.runs:
+            self.expire(run)
+            tail = run.tail(self.prototype)
+            if tail is not None:
+                result.absorb(tail)
+        if self.now != NEVER:
+            result.advance(self.now)
+        return result
+
+    @cfunc
+    def events(self) -> list:
+        """Those in the window."""
+        events = []
+        run: Run
+        for run in self.runs:
+            self.expire(run)
+            events += run.events[run.start :]
+        return events + self.present()
+
+    @ccall
+    def blank(self) -> State:
+        return window_state(self.prototype, self.size, self.period)
+
+    @ccall
+    def copy(self) -> State:
+        other = cast(Window, self.blank())
+        self.copy_into(other)
+        other.lap, other.back, other.count = self.lap, self.back, self.count
+        other.runs = [cast(Run, run).copy() for run in self.runs]
+        if self.total is not None:
+            other.total, other.totalled = self.total.copy(), self.totalled
+        return other
+
+    @cfunc
+    def vet(self, other: State) -> cython.int:
+        if self.size and self.count and cast(Window, other).count:
+            raise no_shared_order("windows")
+        return 0
+
+    @cfunc
+    def join(self, other: Scoped, later: cython.bint) -> cython.int:
+        theirs = cast(Window, other)
+        self.advance(theirs.now)
+        if not self.count and not self.runs and (self.size or self.now == theirs.now):
+            own = cast(Window, theirs.copy())
+            self.runs, self.back, self.count, self.total = own.runs, own.back, own.count, None
+            return 0
+        event: Event
+        for event in theirs.events():
+            if self.now - event.t < self.period:
+                self.add(event, event.w)
+        return 0
+
+    @ccall
+    def fade(self, factor: double) -> cython.int:
+        self.runs = [
+            new_run(faded(cast(Run, run).events, factor), cast(Run, run).ordered)
+            for run in self.runs
+        ]
+        self.back, self.total = faded(self.present(), factor), None
+        return 0
+
+    @ccall
+    def tally(self) -> Tally:
+        # An inner scope is fed the events out of order, so its count of late ones means nothing.
+        inner = self.snapshot().tally()
+        return Tally(inner.n, inner.n_missing + self.n_untimed, self.n_late)
+
+    @ccall
+    def copy_to_read(self) -> State:
+        self.snapshot()  # so that the events are summed once here, and not again in each copy
+        return self.copy()
+
+    def contents(self) -> dict[str, Any]:
+        run: Run
+        for run in self.runs:
+            run.sort()
+        laps = [cast(Run, each).events for each in self.runs] + [self.present()]
+        return {"runs": [dump_events(events, self.levels) for events in laps]}
+
+    def refill(self, data: Any) -> None:
+        *earlier, self.back = [restore_events(run, self.levels) for run in data["runs"]]
+        self.count = len(self.back)
+        self.runs = [new_run(events, self.size > 0) for events in earlier]
+        event: Event
+        if self.size:
+            full = [len(events) for events in earlier] in ([], [self.size])
+            require(full and bool(earlier) <= self.count <= self.size, "a window is the wrong size")
+        elif self.now == NEVER:
+            require(not earlier and not self.back, "a window has events but no time")
+        else:
+            self.lap = floored(self.now, self.period)
+            for event in self.back:
+                require(self.lap <= event.t <= self.now, "an event is outside its window")
+            for events in earlier:
+                for event in events:
+                    require(
+                        self.lap - self.period <= event.t < self.lap,
+                        "an event is outside its window",
+                    )
+        self.snapshot()  # the prototype must be able to take these events
+
+
+@cfunc
+def faded(events: list, factor: double) -> list:
+    return [cast(Event, event).weighted(cast(Event, event).w * factor) for event in events]

@@ -1,0 +1,194 @@
+"""The Python half of a stream of numbers, of records, or of features with a target."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from online_mom._kernels import (
+    MAX_ORDER,
+    Batch,
+    Examples,
+    Field,
+    NamedSums,
+    Records,
+    State,
+    Sums,
+    Univariate,
+    empty_sums,
+    full_layout,
+    in_threads,
+    largest_value,
+    open_sums,
+    summaries,
+    variable_place,
+)
+from online_mom.accumulators.inputs import as_batch, as_column, as_columns, slices, without_nulls
+from online_mom.accumulators.summaries import ROWS_AT_ONCE, Summary
+from online_mom.contract import Contract
+from online_mom.errors import InvalidObservation
+from online_mom.reports.table import Columns
+from online_mom.settings import counts_from, overridden, whole_number
+
+
+def power_sums(order: int, weights: str) -> Sums:
+    order = whole_number("order", order, 1, MAX_ORDER)
+    return empty_sums(full_layout(1, order, counts_from(weights)))
+
+
+def product_sums(order: int, weights: str) -> NamedSums:
+    return open_sums(whole_number("order", order, 2, 4), counts_from(weights))
+
+
+def largest_product(order: int) -> float:
+    """As `largest_value`, with room for the squared weights that sandwich errors keep."""
+    return largest_value(2) if order == 2 else 10.0 ** (180 // order)
+
+
+class OfNumbers(Univariate, Contract):
+    """Feeds single numbers to a state that has power sums."""
+
+    __slots__ = ()
+
+    def _use(self, state: State) -> None:
+        """Read and feed this state. A subclass adds its support."""
+        self._attach(state, Field(largest_value(state.power_sums().layout.order)))
+
+    @property
+    def weights(self) -> str:
+        """What a weight means: "relative" or "counts"."""
+        return self._state.form["weights"]
+
+    def _reformed(self, description: dict[str, Any]) -> Self:
+        other = self.clone()
+        other._use(self._new_state(_order_for(self, description), self.weights))
+        return other
+
+    def _new_state(self, order: int, weights: str) -> State:
+        return power_sums(order, weights)
+
+    def _batch(self, x: Any, y: Any, w: Any) -> Batch:
+        return as_batch(as_column(x), w)
+
+    def update_many(self, x: Any, w: Any = None) -> None:
+        """Take in a column of values: all of them or, if one is bad, none."""
+        parts = slices(x) if w is None else []
+        if not (parts and self._add_slices(parts)):
+            self._add_batch(self._batch(x, None, w))
+
+    def _add_slices(self, columns: Sequence[Any]) -> bool:
+        """False, with nothing added, for a bad value."""
+
+        def summed(column: Any) -> State:
+            part = self._around(self._state.blank())
+            for values in without_nulls(column):
+                part._add_batch(self._batch(values, None, None))
+            return part._state
+
+        try:
+            total, *parts = in_threads(summed, columns)
+        except InvalidObservation:
+            return False  # the whole column will give its true position
+        for part in parts:
+            total.append(part)
+        self._state.append(total)
+        return True
+
+
+class Summarised(OfNumbers):
+    """Its readings are formulas on a `Summary`, so it can read many states at once."""
+
+    __slots__ = ()
+
+    def _order_to_read(self, name: str) -> int | None:
+        """The highest moment that a reading needs, or None if it needs other sums too."""
+        raise NotImplementedError
+
+    def _read_all(self, summary: Summary, name: str) -> Any:
+        """One reading of every row: NaN where there is none."""
+        raise NotImplementedError
+
+    def _fit_rows(self, summary: Summary) -> tuple[dict[str, Any], Any, np.ndarray]:
+        """Each row's parameters by name, the variances of the first that have any, and its
+        status.
+        """
+        raise NotImplementedError
+
+    def _tabulate(self, states: list[State]) -> Columns:
+        if overridden(type(self), "estimate"):
+            return super()._tabulate(states)
+        pieces = []
+        for start in range(0, len(states) or 1, ROWS_AT_ONCE):
+            summary = Summary(summaries(states[start : start + ROWS_AT_ONCE], self._state))
+            with np.errstate(all="ignore"):
+                params, variances, status = self._fit_rows(summary)
+                errors = np.sqrt(np.maximum(variances, 0))
+            pieces.append((summary.n, summary.n_missing, [*params.values()], errors, status))
+        n, n_missing, values, errors, status = (
+            np.concatenate(own, -1) for own in zip(*pieces, strict=True)
+        )
+        fitted, std_errors = (dict(zip(params, rows, strict=False)) for rows in (values, errors))
+        return Columns(n.astype(int), n_missing.astype(int), fitted, std_errors, status)
+
+
+class OfRecords(Records, Contract):
+    """Feeds a `NamedSums` from dicts."""
+
+    __slots__ = ()
+    _state: NamedSums
+    _takes_records = True
+
+    def _use(self, state: NamedSums) -> None:
+        self._attach(state, Field(largest_product(state.sums.layout.order)))
+        self._expect(1, only=state.names if state.closed else None)
+
+    def _batch(self, x: Any, y: Any, w: Any) -> Batch:
+        state = self._state
+        columns = as_columns(x, state.names if state.closed else None)
+        state.check_room(len(columns), InvalidObservation)
+        return as_batch(columns, w)
+
+    def update_many(self, x: Any, w: Any = None) -> None:
+        """Take in a frame or a dict of columns: every row or, if one is bad, none."""
+        self._add_batch(self._batch(x, None, w))
+
+
+class OfExamples(Examples, Contract):
+    """Feeds a `NamedSums` from features and a target, which is the variable named `target`."""
+
+    _state: NamedSums
+    _takes_records = True
+    target: Any = None
+
+    def _use(self, state: NamedSums) -> None:
+        self._attach(state, Field(largest_product(state.sums.layout.order)))
+        self._expect(2, self.target)
+
+    def _reformed(self, description: dict[str, Any]) -> Self:
+        other = self.clone()
+        other._use(product_sums(_order_for(self, description), self._state.form["weights"]))
+        return other
+
+    def _has_statistic(self, name: Any) -> bool:
+        return super()._has_statistic(name) and name not in self._state.names
+
+    def _batch(self, x: Any, y: Any, w: Any) -> Batch:
+        columns = as_columns(x)
+        self._check_names(tuple(columns))
+        self._state.check_room(len(columns) + 1, InvalidObservation)
+        return as_batch({**columns, self.target: as_column(y, variable_place(None))}, w)
+
+    def update_many(self, x: Any, y: Any, w: Any = None) -> None:
+        """Take in a frame of features and a column of targets: all rows or, if one is bad, none."""
+        self._add_batch(self._batch(x, y, w))
+
+    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+        """river's name for `update_many`."""
+        self.update_many(X, y, w)
+
+
+def _order_for(stream: Any, description: dict[str, Any]) -> int:
+    """The described order if the stream could be a view of that, and otherwise its own."""
+    own = stream._description()
+    is_free = "order" not in stream._settings() and description.get("type") == own["type"]
+    return description["order"] if is_free else own["order"]

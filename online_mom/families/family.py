@@ -1,0 +1,321 @@
+"""A family of distributions: its public hooks, its settings and its readings."""
+
+import inspect
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from river.proba.base import ContinuousDistribution, DiscreteDistribution, Distribution
+
+from online_mom._kernels import (
+    MAX_ORDER,
+    MAX_PARAMETERS,
+    SUMMARY,
+    Field,
+    State,
+    largest_value,
+)
+from online_mom.accumulators.feeding import power_sums
+from online_mom.accumulators.moments import Moments
+from online_mom.accumulators.summaries import Summary
+from online_mom.errors import (
+    Error,
+    IncompatibleState,
+)
+from online_mom.families import notes
+from online_mom.families.laws import Law
+from online_mom.families.quantiles import estimate_quantile
+from online_mom.families.quick import formulas_of
+from online_mom.families.solving import Solving
+from online_mom.inference.delta import larger_of
+from online_mom.inference.estimate import Estimate, Interval, Limits
+from online_mom.settings import overridden, parameters_of
+
+REAL = (-math.inf, math.inf)
+POSITIVE = (0.0, math.inf)
+UNIT = (0.0, 1.0)
+
+_HOOKS = ("from_moments", "to_moments", "to_scipy")
+
+
+class Family(Solving, Distribution):
+    """The base of every family. One of your own states its parameters, and how to find them.
+
+    The hooks take floats, and must depend on nothing but their arguments and the settings.
+
+    >>> from scipy import stats
+    >>> class Rayleigh(om.Family):
+    ...     parameters = {"scale": (0, np.inf)}
+    ...     support = (0, np.inf)
+    ...     def from_moments(self, mean):
+    ...         return (mean / np.sqrt(np.pi / 2),)
+    ...     def to_scipy(self, scale):
+    ...         return stats.rayleigh, 0, scale
+    >>> g = Rayleigh()
+    >>> g.update_many([2, 3, 7])
+    >>> round(g.scale, 4), round(g.cdf(4), 4), round(g.estimate().std_errors["scale"], 3)
+    (3.1915, 0.5441, 0.995)
+    """
+
+    parameters: ClassVar[dict[str, Interval]] = {}  # the (low, high) of each, in their order
+    support: Interval = REAL  # the least and the greatest value that an event may have
+    whole: ClassVar[bool] = False  # whether events are whole numbers
+
+    seed: int | None = None
+    _rng: Any = random  # unless there is a seed
+    _advice: ClassVar[str] = ""  # for data more dispersed than the family
+
+    def from_moments(self, *moments: Any) -> Sequence[Any]:
+        """The parameters, given the mean and as many of the central moments as this names.
+
+        Where no member has those moments, any parameter may be NaN or out of its range. A method
+        `given_<name>(value, *moments)` gives the other of two parameters, and lets users fix one.
+        """
+        raise NotImplementedError
+
+    def to_scipy(self, *params: Any) -> Any:
+        """A tuple of a scipy distribution and its arguments: the shapes, loc and scale."""
+        raise Error(f"{type(self).__name__} has no to_scipy, so it gives no density or quantiles")
+
+    def to_moments(self, *params: Any) -> Sequence[Any]:
+        """The mean and the variance. By default they are scipy's."""
+        law = self._law(*params)
+        return law.scipy.stats(*law.arguments)
+
+    def to_mode(self, *params: Any) -> float:
+        """The most likely value. By default it is searched for."""
+        return self._law(*params).mode()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in cls.parameters:
+            if not (hasattr(cls, name) or name.startswith("_")):
+                setattr(cls, name, _reading(name))
+        cls._takes_arrays = not overridden(cls, *_HOOKS, *(f"given_{n}" for n in cls.parameters))
+        if cls.parameters:
+            (DiscreteDistribution if cls.whole else ContinuousDistribution).register(cls)
+
+    def __init__(
+        self, weights: str = "relative", seed: int | None = None, **fixed: float | None
+    ) -> None:
+        self._fixed = {k: self._checked(k, v) for k, v in fixed.items() if v is not None}
+        if not 0 < len(self.parameters) <= MAX_PARAMETERS:
+            raise Error(f"a family needs 1 to {MAX_PARAMETERS} names in `parameters`")
+        if len(self._fixed) == len(self.parameters):
+            raise Error("every parameter is fixed, so there is nothing to estimate")
+        self._adapt()
+        self.seed = seed
+        if seed is not None:
+            self._rng = random.Random(seed)
+        self._read_by(formulas_of(self), self._allowed(), self._quick_order)
+        self._use(power_sums(max(4, 2 * self._fit_order), weights))
+
+    def _checked(self, name: str, value: Any) -> float:
+        if len(self.parameters) != 2 or not hasattr(type(self), f"given_{name}"):
+            raise TypeError(f"{type(self).__name__} takes no argument {name!r}")
+        low, high = self.parameters[name]
+        if not (isinstance(value, Real) and low < float(value) < high):
+            raise Error(f"{name} must be a number between {low:g} and {high:g}, not {value!r}")
+        return float(value)
+
+    def _adapt(self) -> None:
+        """Take account of the fixed parameters."""
+        self._fit_order = len(parameters_of(type(self).from_moments))
+        for name, value in self._fixed.items():
+            method = getattr(type(self), f"given_{name}")
+            self._given = method, value, name == next(iter(self.parameters))
+            self._fit_order = len(parameters_of(method)) - 1
+        if not 1 <= self._fit_order <= MAX_ORDER // 2:
+            raise Error(f"from_moments must name 1 to {MAX_ORDER // 2} moments, as in (mean, var)")
+
+    @property
+    def _quick_order(self) -> int:
+        """How many moments the compiled half gives to `_solve`, or 0 if it is not to try."""
+        return self._fit_order if self._fit_order <= 2 else 0
+
+    def _use(self, state: State) -> None:
+        largest, support = (
+            largest_value(state.power_sums().layout.order),
+            (*self.support, self.whole),
+        )
+        self._attach(state, Field(largest, support, f"is outside the support: {self._demand}"))
+
+    @property
+    def _demand(self) -> str:  # type: ignore[override]
+        low, high = self.support
+        ends = {"from": low, "up to": high}
+        limits = [f"{word} {end:.15g}" for word, end in ends.items() if math.isfinite(end)]
+        kind = "whole numbers" if self.whole else "values"
+        return " ".join([type(self).__name__, "takes", kind, *limits])
+
+    def _settings(self) -> dict[str, Any]:
+        # An attribute named after a parameter is its fitted value, as in river's Gaussian.
+        constructor = type(self).__init__
+        named = {
+            name: self._fixed.get(name) if name in self.parameters else getattr(self, name)
+            for name in parameters_of(constructor)
+        }
+        return (
+            named | self._fixed if constructor.__code__.co_flags & inspect.CO_VARKEYWORDS else named
+        )
+
+    def _get_params(self) -> dict[str, Any]:
+        return self._settings()
+
+    def _ranges(self) -> dict[str, Interval]:
+        return dict(self.parameters)
+
+    def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
+        return self.parameters, {}
+
+    def _probes(self) -> dict[Any, Callable[[], Any]]:
+        points: dict[str, Any] = dict.fromkeys(
+            ["__call__", "log_pdf", "cdf", "sf"], (0.3, 1.0, 7.0)
+        )
+        points |= {"ppf": (0.1, 0.9), "estimate_ppf": (0.9,)}
+        return {(name, x): partial(getattr(self, name), x) for name in points for x in points[name]}
+
+    @classmethod
+    def of(cls, moments: Moments, *args: Any, **settings: Any) -> Self:
+        """A live view of an accumulator. The other arguments are the constructor's.
+
+        >>> m = om.Moments()
+        >>> exponential, normal = om.Exponential.of(m), om.Normal.of(m)
+        >>> m.update_many([1, 7])
+        >>> exponential.params, normal.params
+        ({'rate': 0.25}, {'mu': 4.0, 'sigma': 3.0})
+        """
+        if not isinstance(moments, Moments):
+            raise IncompatibleState(f"a family reads a Moments, not a {type(moments).__name__}")
+        if settings.setdefault("weights", moments.weights) != moments.weights:
+            raise IncompatibleState(f"the accumulator's weights are {moments.weights!r}")
+        view = cls(*args, **settings)
+        view._use(moments._state)
+        view._require(view._fit_order, "parameters")
+        return view
+
+    @property
+    def moments(self) -> Moments:
+        """The accumulator that this reads."""
+        return Moments._on(self._sums)
+
+    @property
+    def n_samples(self) -> float:
+        """river's name for the sum of the weights."""
+        return self._sums.weight
+
+    @property
+    def mean(self) -> float:
+        """The mean of the fitted distribution."""
+        return float(self.to_moments(*self._fitted())[0])
+
+    @property
+    def var(self) -> float:
+        """The variance of the fitted distribution."""
+        return float(self.to_moments(*self._fitted())[1])
+
+    @property
+    def mode(self) -> float:
+        """The most likely value."""
+        return self.to_mode(*self._fitted())
+
+    @property
+    def distribution(self) -> Any:
+        """The fit as a frozen scipy distribution."""
+        law = self._law(*self._fitted())
+        return law.scipy(*law.arguments)
+
+    def _law(self, *params: Any) -> Law:
+        return Law.of(self.to_scipy(*params))
+
+    def _read_carefully(self, reading: str, x: Any) -> Any:
+        return self._law(*self._fitted()).at(reading, x)
+
+    def _skew_and_kurtosis(self, *params: Any) -> Sequence[Any]:
+        law = self._law(*params)
+        return law.scipy.stats(*law.shapes, moments="sk")
+
+    def _fitted_range(self, params: Sequence[float]) -> Any:
+        law = self._law(*params)
+        return law.scipy.support(*law.arguments)
+
+    @np.errstate(all="ignore")
+    def estimate(self) -> Estimate:
+        """The parameters with their standard errors, intervals and notes.
+
+        >>> g = om.Exponential()
+        >>> g.update_many([3, 1, 20, 6, 5])
+        >>> round(g.estimate().std_errors["rate"], 4)
+        0.0639
+        """
+        self._require(2 * self._fit_order, "standard errors")
+        row = self._summary(2 * self._fit_order)
+        params = self._fit_one(row)
+        observed, implied = (c[..., 0] for c in self._covariances(row, np.array(params)[:, None]))
+        summary = Summary(
+            [getattr(row, name)[0] for name in SUMMARY] + [c[0] for c in row.centrals]
+        )
+        return Estimate(
+            type(self).__name__,
+            dict(zip(self.parameters, params, strict=True)),
+            larger_of(observed, implied),
+            int(summary.n),
+            dof=self._dof(summary),
+            ranges=self._ranges(),
+            notes=self._notes(summary, params),
+            limits=self._limits(summary, params),
+        )
+
+    def estimate_ppf(self, q: float) -> Estimate:
+        """The estimate of a quantile: at `q=0.95`, the 95th percentile with its interval.
+
+        >>> g = om.Exponential()
+        >>> g.update_many([3, 1, 20, 6, 5] * 20)
+        >>> [round(limit, 1) for limit in g.estimate_ppf(0.95).conf_int()["ppf(0.95)"]]
+        [17.2, 25.6]
+        """
+        return estimate_quantile(self.clone(), self.estimate(), q, self.support)
+
+    def _dof(self, summary: Summary) -> float:
+        """Satterthwaite's degrees of freedom: a variance that a few values make is a rough one."""
+        dof = summary.n_eff - 1
+        if self._fit_order > 1:
+            dof = np.fmin(dof, 2 * summary.n_eff / max(summary.kurtosis + 2, 2))
+        return max(float(dof), 1.0)
+
+    def _limits(self, summary: Summary, params: Sequence[float]) -> Limits | None:
+        """Better intervals than the standard errors give, if the family has any."""
+        return None
+
+    @property
+    def _matches_variance(self) -> bool:
+        return self._fit_order > 1 and not self._fixed
+
+    def _notes(self, summary: Summary, params: Sequence[float]) -> Iterator[str]:
+        yield from notes.on_size(summary)
+        yield from notes.on_range(summary, *self._fitted_range(params))
+        if not self._matches_variance:
+            kurtosis = float(self._skew_and_kurtosis(*params)[1])
+            yield from notes.on_variance(
+                summary, self.to_moments(*params)[1], kurtosis, self._advice
+            )
+
+
+def checked_bounds(bounds: Any, finite: bool) -> Interval:
+    ends = tuple(bounds) if np.iterable(bounds) else ()
+    numbers = len(ends) == 2 and all(isinstance(end, Real) for end in ends)
+    if not (numbers and ends[0] < ends[1]) or (finite and math.isinf(ends[1] - ends[0])):
+        kind = "finite numbers" if finite else "numbers"
+        raise Error(f"bounds must be two {kind}, the lower first, not {bounds!r}")
+    return float(ends[0]), float(ends[1])
+
+
+def _reading(name: str) -> property:
+    def read(family: Family) -> float:
+        return family._fixed[name] if name in family._fixed else family.params[name]
+
+    return property(read, doc=f"The fitted, or fixed, {name}.")

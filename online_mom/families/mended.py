@@ -1,0 +1,93 @@
+"""scipy's distributions and numpy's functions, mended where they lose digits or time."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+NARROW = 4e-6  # the squared CV below which the series here beat scipy's own formulas
+
+
+def is_narrow(squared_cv: Any) -> bool:
+    """Never of an array: a table takes only moments from scipy, and those keep their digits."""
+    return not isinstance(squared_cv, np.ndarray) and bool(squared_cv < NARROW)
+
+
+def log1p(x: Any) -> Any:
+    """With the tiny imaginary step of a derivative, numpy's would drop small values."""
+    if isinstance(x, np.ndarray) and x.dtype.kind == "c":
+        return np.log1p(x.real) + 1j * x.imag / (1 + x.real)
+    return np.log1p(x)
+
+
+class NearlyNormal:
+    """Quantiles from those of a normal, by the Cornish-Fisher series in `_from_normal`."""
+
+    def _from_normal(self, z: Any, shape: Any) -> Any:
+        raise NotImplementedError
+
+    def _ppf(self, q: Any, shape: Any) -> Any:
+        return self._from_normal(special.ndtri(q), shape)
+
+    def _isf(self, q: Any, shape: Any) -> Any:
+        return self._from_normal(-special.ndtri(q), shape)
+
+
+class NarrowInverseGaussian(NearlyNormal, type(stats.invgauss)):  # type: ignore[misc]
+    def _from_normal(self, z: Any, mu: Any) -> Any:
+        cv = np.sqrt(mu)
+        return mu * (1 + cv * (z + cv * (z * z - 1) / 2 + mu * z * (z * z - 5) / 8))
+
+
+class NarrowGamma(NearlyNormal, type(stats.gamma)):  # type: ignore[misc]
+    def _from_normal(self, z: Any, a: Any) -> Any:
+        return a + (np.sqrt(a) * z + (z * z - 1) / 3 + z * (z * z - 7) / 36 / np.sqrt(a))
+
+    def _to_normal(self, x: Any, a: Any) -> Any:
+        """The signed root of the deviance, with the saddlepoint correction."""
+        root = np.copysign(np.sqrt(2 * _fall(x, a)), x - a)
+        return root * (1 - 1 / (36 * a)) + 1 / (3 * np.sqrt(a))
+
+    def _cdf(self, x: Any, a: Any) -> Any:
+        return special.ndtr(self._to_normal(x, a))
+
+    def _sf(self, x: Any, a: Any) -> Any:
+        return special.ndtr(-self._to_normal(x, a))
+
+    def _logpdf(self, x: Any, a: Any) -> Any:
+        """Stirling's series, in which the large terms have cancelled."""
+        mode = a - 1
+        return -_fall(x, mode) - np.log(2 * np.pi * mode) / 2 - 1 / (12 * mode)
+
+
+def _fall(x: Any, k: Any) -> Any:
+    """How far the logarithm of xᵏ e⁻ˣ lies below its peak."""
+    return abs(x - k - special.xlog1py(k, (x - k) / k))
+
+
+class CutNormal(type(stats.truncnorm)):  # type: ignore[misc]
+    """Its moments by quadrature: the closed forms cancel on a short cut, or one far in a tail."""
+
+    def _stats(self, a: Any, b: Any) -> tuple[Any, ...]:
+        peak = np.clip(0.0, a, b)
+        reach = 100 / (np.hypot(peak, 10) + abs(peak))  # where the density has fallen by e⁵⁰
+        low, high = np.maximum(a - peak, -reach), np.minimum(b - peak, reach)
+        nodes, weights = special.roots_sh_legendre(64)
+        offsets = low + np.multiply.outer(nodes, high - low)
+        mass = (weights * np.exp(-offsets * (peak + offsets / 2)).T).T
+        mean = np.average(offsets, 0, mass)
+        var, third, fourth = (np.average((offsets - mean) ** k, 0, mass) for k in (2, 3, 4))
+        return peak + mean, var, third / var**1.5, fourth / var**2 - 3
+
+
+class PlainLogNormal(type(stats.lognorm)):  # type: ignore[misc]
+    """Its density as a plain formula, which can be recorded."""
+
+    def _logpdf(self, x: Any, s: Any) -> Any:
+        return stats.norm._logpdf(np.log(x) / s) - np.log(s * x)
+
+
+lognorm = PlainLogNormal(a=0.0, name="lognorm")
+gamma = NarrowGamma(a=0.0, name="gamma")
+invgauss = NarrowInverseGaussian(a=0.0, name="invgauss")
+truncnorm = CutNormal(name="truncnorm")

@@ -1,0 +1,1 @@
+"""Saved state: its bytes, its older formats, files and pickles."""

@@ -1,0 +1,129 @@
+"""From format 1 to format 2. docs/state-format.md describes both.
+
+A user's subclass is saved under its own name, so data are told apart by shape, and not by type.
+"""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from online_mom.persistence.descriptions import NESTED
+
+_BEST_FIT = ("x", "log", "reciprocal", "zero", "negative", "tiny")
+_SCOPE = ("kind", "now", "n_late", "n_untimed", "names")
+_DRIFT = ("n", "n_missing", "n_drifts", "alarmed", "marks", "counts", "evidence")
+
+
+def to_format_2(description: dict[str, Any], data: Any, *annex: Any) -> tuple[Any, ...]:
+    leaf = description
+    while inner := [leaf[name] for name in NESTED if isinstance(leaf.get(name), dict)]:
+        leaf = inner[0]
+    data = _state(data, leaf)
+    if leaf.get("variables") == _BEST_FIT:
+        del leaf["variables"], leaf["terms"]
+    return description, data, *(_named(("job", "ids", "session"), each) for each in annex)
+
+
+def _named(names: tuple[str, ...], values: Any) -> dict[str, Any]:
+    return dict(zip(names, values, strict=True))
+
+
+def _state(data: Any, leaf: dict[str, Any]) -> dict[str, Any]:
+    match data:
+        case bytes():
+            return {"rows": data}
+        case (names, _, _) if names == _BEST_FIT == leaf.get("variables"):
+            return _best_fits([data])
+        case (names, row, squared):
+            return {"names": names, "rows": row} | (
+                {"squared": {"rows": squared}} if squared else {}
+            )
+        case (*clock, contents) if len(clock) == len(_SCOPE):
+            return _named(_SCOPE, clock) | _contents(contents, leaf)
+    return _named(_DRIFT, data)
+
+
+def _contents(contents: Any, leaf: dict[str, Any]) -> dict[str, Any]:
+    match contents:
+        case (int(ticks), origin, fraction, inner):
+            decay = {"ticks": ticks, "origin": origin, "fraction": fraction}
+            return decay | {"inner": _state(inner, leaf)}
+        case (keys, states, int() | None as advanced, *earliest):
+            keyed = {"keys": keys, "states": _states(states, leaf), "advanced": advanced}
+            return keyed | {"earliest": earliest[0]} if earliest else keyed
+    return {"runs": tuple(_run(run, leaf) for run in contents)}
+
+
+def _states(states: Any, leaf: dict[str, Any]) -> Any:
+    if isinstance(states, bytes):
+        return {"rows": states}
+    if states and leaf.get("variables") == _BEST_FIT == states[0][0]:
+        return _best_fits(states)
+    return tuple(_state(state, leaf) for state in states)
+
+
+def _run(run: Any, leaf: dict[str, Any]) -> Any:
+    """Windows now hold events as they came, without what an estimator works out from them."""
+    numbers, spellings, extras = run
+    if leaf.get("variables") == _BEST_FIT:
+        rows = [numbers[32 * i : 32 * i + 24] + event[2][:8] for i, event in enumerate(extras)]
+        return b"".join(rows), (None,), tuple((keys, 0, b"") for keys, _, _ in extras)
+    if "order" not in leaf:  # a change-point model, whose innermost key was its bin
+        extras = tuple((keys[1:], *rest) for keys, *rest in extras)
+    return numbers, spellings, extras
+
+
+def _row_type(width: int, terms: int) -> np.dtype:
+    variable = [(name, "<f8") for name in ("pivot", "low", "high", "floor")] + [("rest", "<u8")]
+    counts = [("n", "<i8"), ("n_missing", "<i8"), ("squared_weight", "<f8", 2)]
+    return np.dtype([*counts, ("variables", variable, width), ("sums", "<f8", (terms, 2))])
+
+
+def _best_fits(states: Any) -> dict[str, Any]:
+    """One row held six variables, with 0 for those that a value lacked. Now there are four."""
+    parts: dict[str, list[bytes]] = {"x": [], "log": [], "reciprocal": [], "small": []}
+    for _, saved, saved_squared in states:
+        (row,), (squared,) = (
+            np.frombuffer(b, _row_type(6, 15)) for b in (saved, saved_squared or saved)
+        )
+        x = np.zeros((), _row_type(1, 5))
+        x[()] = *row.item()[:3], row["variables"][:1], row["sums"][:5]
+        zero, negative, tiny = (np.array([_raw(row, v)[1], _raw(squared, v)[1]]) for v in (3, 4, 5))
+        whole = np.array([_raw(row, 3)[0], _raw(squared, 3)[0]])
+        parts["x"].append(x.tobytes())
+        parts["log"].append(_narrowed(row, [1], *(whole - zero - negative)))
+        parts["reciprocal"].append(_narrowed(row, [2], *(whole - zero - negative - tiny)))
+        parts["small"].append(_narrowed(row, [3, 4, 5], *(zero + negative + tiny)))
+    return {name: {"rows": b"".join(rows)} for name, rows in parts.items()}
+
+
+def _raw(row: Any, v: int) -> tuple[Any, ...]:
+    """The sums of the powers 0 to 2 of a variable other than x, about 0."""
+    weight, first, second = (sum(map(Fraction, row["sums"][i])) for i in (0, 3 + 2 * v, 4 + 2 * v))
+    pivot = Fraction(row["variables"][v]["pivot"])
+    return weight, first + pivot * weight, second + pivot * (2 * first + pivot * weight)
+
+
+def _narrowed(row: Any, variables: list[int], weight: Fraction, squared_weight: Fraction) -> bytes:
+    """The row of these variables for only so much of the weight. For the rest, they were 0."""
+    new, whole = np.zeros((), _row_type(len(variables), 1 + 2 * len(variables))), _raw(row, 3)[0]
+    if weight > whole / 10**28:
+        new["n"], new["variables"] = (
+            max(1, round(int(row["n"]) * weight / whole)),
+            row["variables"][variables],
+        )
+        sums: list[Any] = [weight]
+        for place, v in enumerate(variables):
+            _, first, second = _raw(row, v)
+            pivot = Fraction(float(first / weight))
+            new["variables"]["pivot"][place] = pivot
+            sums += [first - pivot * weight, max(second - pivot * (2 * first - pivot * weight), 0)]
+        new["squared_weight"], *pairs = [_pair(value) for value in (squared_weight, *sums)]
+        new["sums"] = pairs
+    new["n_missing"] = row["n"] + row["n_missing"] - new["n"]
+    return new.tobytes()
+
+
+def _pair(value: Fraction) -> tuple[float, float]:
+    return float(value), float(value - Fraction(float(value)))
