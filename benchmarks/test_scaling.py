@@ -3,6 +3,7 @@
 from timeit import repeat
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import online_mom as om
@@ -53,7 +54,55 @@ def jackknife_blocks(n):
     return lambda: om.jackknife(days)
 
 
-@pytest.mark.parametrize("job", [events, keys, window, shuffled_window, shards, jackknife_blocks])
+def intervals_of_a_group(n):
+    def job():
+        q = om.Grouped(om.Tumbling(om.Moments(), period=10))
+        for t in range(n):
+            q.update("sales", 1.0, t=t)
+            q["sales"][t]
+
+    return job
+
+
+def decayed_window(n):
+    x = RNG.random(n).tolist()
+    window = om.Decayed(om.Rolling(om.Moments(), size=n // 2), half_life=n / 10)
+    return read_after_each(window.clone, x, range(n))
+
+
+def counts_of_groups(n):
+    def job():
+        q = om.Grouped(om.Moments())
+        for key in range(n):
+            q.update(key, 1.0)
+            assert q.n
+
+    return job
+
+
+def categories(n):
+    keys = pd.Series(pd.Categorical([f"meter {i}" for i in range(n)]))
+    batches = [keys.iloc[start : start + 100] for start in range(0, n, 100)]
+
+    def job():
+        q = om.Grouped(om.Moments())
+        for batch in batches:
+            q.update_many(batch, np.ones(100))
+
+    return job
+
+
+def groups_in_a_window(n):
+    window = om.Rolling(om.Grouped(om.Moments()), size=n)
+    window.update_many(RNG.integers(0, n // 10, n + 1), RNG.random(n + 1))
+    return lambda: window.clone(include_attributes=True).get()
+
+
+JOBS = [events, keys, window, shuffled_window, shards, jackknife_blocks, intervals_of_a_group]
+JOBS += [decayed_window, counts_of_groups, categories, groups_in_a_window]
+
+
+@pytest.mark.parametrize("job", JOBS)
 def test_ten_times(race, job):
     small = job(10_000)
     peers = {"a tenth, ten times": lambda: [small() for _ in range(10)]}

@@ -7,6 +7,7 @@ from .components.tail import TailScorer as TailScorer
 from .contract import merge as merge
 from .engines.aggregate import aggregate as aggregate
 from .engines.aggregate import estimates as estimates
+from .errors import BadCall as BadCall
 from .errors import Error as Error
 from .errors import IncompatibleState as IncompatibleState
 from .errors import InfeasibleMoments as InfeasibleMoments
@@ -15,6 +16,7 @@ from .errors import InvalidState as InvalidState
 from .errors import NoFit as NoFit
 from .errors import NotEnoughData as NotEnoughData
 from .errors import PrecisionLost as PrecisionLost
+from .errors import UnknownKey as UnknownKey
 from .families.best_fit import BestFit as BestFit
 from .families.beta import Beta as Beta
 from .families.counts import Bernoulli as Bernoulli

@@ -2,19 +2,18 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from itertools import chain
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from online_mom._kernels import FOREVER, IGNORES_TIME, Batch, State, Stream, Univariate, own_methods
+from online_mom._kernels import FOREVER, IGNORES_TIME, Batch, State, Stream, own_methods
 from online_mom.display import html_table, shown
-from online_mom.errors import (
-    Error,
-    NoFit,
-)
+from online_mom.errors import BadCall, Error, NoFit, UnknownKey
+from online_mom.indexes import check_indexes
 from online_mom.inference.estimate import Estimate
 from online_mom.persistence.descriptions import check_descriptions
-from online_mom.persistence.pickling import public, reduced, users_attributes
+from online_mom.persistence.pickling import public, reduced, users_attributes, users_slots
 from online_mom.reports.fits import flat_figures
 from online_mom.reports.table import Columns, row_by_row
 from online_mom.settings import is_users, parameters_of
@@ -31,19 +30,24 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
 
     __slots__ = ()
 
-    # A scope's compiled half has its own values of these four.
+    # A scope's compiled half has its own values of these five.
     _n_keys: int = 0
     _timing: int = IGNORES_TIME
+    _erasing: int = FOREVER
     _max_jump: int = FOREVER
     _zoned: bool = False
 
     _takes_records: ClassVar[bool] = False  # whether x is a dict, and not a number
+    _stepwise: ClassVar[tuple[str, ...]] = ()  # the parameters that move in steps
+    _users_slots: ClassVar[tuple[str, ...]] = ()
     # By method, the signature and the docstring to show where the arguments depend on a template.
     _documented: ClassVar[dict[str, tuple[str, str]]] = {}
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         own_methods(cls)
+        if is_users(cls):
+            cls._users_slots = tuple(users_slots(cls))
         for name, (signature, text) in vars(cls).get("_documented", {}).items():
             if isinstance(method := getattr(cls, name), FunctionType):
                 setattr(cls, name, _redescribed(method, signature, text))
@@ -52,20 +56,28 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         """The arguments of `update_many` as columns for the state, their values not yet checked."""
         raise NotImplementedError
 
+    def _take_columns(self, x: Any, y: Any, w: Any) -> None:
+        check_indexes(x, y, w)
+        self._add_batch(self._batch(x, y, w))
+
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in parameters_of(type(self).__init__)}
 
     def _description(self) -> dict[str, Any]:
         """Plain values that say what this is. They are saved, and must agree for a merge."""
-        description = {"type": self._saved_name(), **self._settings(), **self._state.form}
+        description = {"type": type(self).__name__, **self._settings(), **self._state.form}
         return description | {"custom": True} if is_users(type(self)) else description
-
-    def _saved_name(self) -> str:
-        return vars(type(self)).get("_saved_as", type(self).__name__)
 
     def _reformed(self, description: dict[str, Any]) -> Self:
         """An empty clone whose state has the described form, which a view's may not share."""
-        return self.clone()
+        return self._emptied()
+
+    def _emptied(self, new_params: dict[str, Any] | None = None) -> Self:
+        """As `clone`, but with whatever attributes the user has set."""
+        other = self.clone(new_params)
+        kept = {k: v for k, v in users_attributes(self).items() if k not in (new_params or ())}
+        other.__setstate__(copy.deepcopy(kept) if kept else {})
+        return other
 
     def _check_agrees(self, other: "Contract") -> None:
         check_descriptions(self._description(), other._description())
@@ -79,23 +91,31 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
     ) -> Self:
         """The same settings and no data, as in river."""
         settings = self._settings()
-        for name, value in (new_params or {}).items():
-            # river spells a nested estimator as a pair of its class and its parameters.
-            nested = isinstance(settings.get(name), Contract) and isinstance(value, tuple)
-            settings[name] = settings[name].clone(value[1]) if nested else value
+        for name, value in _by_name(new_params or {}).items():
+            if name not in settings and name not in self._ranges():
+                raise BadCall(f"{type(self).__name__} has no setting {name!r}")
+            # river spells a nested estimator by its parameters, perhaps after its class.
+            if isinstance(settings.get(name), Contract) and isinstance(value, tuple | dict):
+                value = settings[name].clone(value[1] if isinstance(value, tuple) else value)
+            settings[name] = value
         fresh = type(self)(**settings)
         if include_attributes:
             check_descriptions(fresh._state.form, self._state.form)
             return fresh._around(self._snapshot())
         return fresh if new_params else fresh._around(self._state.blank())
 
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        """Change settings that are no part of the sums, as in river."""
+        if fixed := _by_name(new_attrs).keys() - getattr(self, "_mutable_attributes", set()):
+            raise BadCall(f"{type(self).__name__} cannot change {[*fixed]}: use clone")
+        self.__setstate__(new_attrs)
+
     def __iadd__(self, other: Self) -> Self:
         if not isinstance(other, Contract):
             return NotImplemented
         self._check_agrees(other)
         theirs = other._snapshot()  # so that no two locks are ever held at once
-        with self._state as state:
-            state.append(theirs)
+        self._state.all_or_nothing(self._state.append, theirs)
         return self
 
     def __add__(self, other: Self) -> Self:
@@ -128,7 +148,7 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
             setattr(self, name, value)
 
     def _pickled_class(self) -> Any:
-        return type(self) if is_users(type(self)) else public(self._saved_name())
+        return type(self) if is_users(type(self)) else public(type(self).__name__)
 
     # What scopes, tables and engines ask of any stream. These answers are for one that is no scope.
 
@@ -189,15 +209,32 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         except NoFit:
             return math.nan
 
+    def _read_present(self, present: "Contract", reading: Any) -> float:
+        """A reading of what a window or a decay holds now, or of this itself."""
+        return present._read(reading)
+
     def _has_statistic(self, name: Any) -> bool:
         return isinstance(name, str) and hasattr(type(self), name)
 
     def _named(self, name: Any) -> float:
         if self._has_statistic(name):
             return getattr(self, name)
-        if isinstance(self, Univariate):  # whose readings are all known before any data
-            raise Error(f"{type(self).__name__} has no reading {name!r}")
-        return self._values().get(name, math.nan)
+        self._check_reading(name)
+        if name in (values := self._values()):
+            return values[name]
+        if name not in chain(*self._column_names([])):
+            return math.nan
+        estimate = self._estimate()
+        return (estimate.params | self._figures_of(estimate)).get(name, math.nan)
+
+    def _reading_names(self) -> Collection[Any] | None:
+        """The parameters and figures that there can be, or None while more may yet turn up."""
+        return [*chain(*self._column_names([]))]
+
+    def _check_reading(self, name: Any) -> None:
+        known = self._reading_names()
+        if not (known is None or self._has_statistic(name) or name in known):
+            raise UnknownKey(f"{type(self).__name__} has no reading {name!r}: it has {list(known)}")
 
     def _ranges(self) -> dict[Any, tuple[float, float]]:
         """The (low, high) of those values that are bounded."""
@@ -238,6 +275,12 @@ def _attributes(stream: Any) -> dict[str, Any]:
     return getattr(stream, "__dict__", {}) | users_attributes(stream)
 
 
+def _by_name(settings: Any) -> dict[str, Any]:
+    if not isinstance(settings, dict):
+        raise BadCall(f"expected a dict of settings, not {settings!r:.60}")
+    return settings
+
+
 def _redescribed(method: Any, signature: str, text: str) -> Any:
     same: Any = FunctionType(
         method.__code__, method.__globals__, None, method.__defaults__, method.__closure__
@@ -259,7 +302,7 @@ def merge(parts: Iterable[Part]) -> Part:
     >>> om.merge(shards).var
     45.2
     """
-    remaining = iter(parts)
+    remaining = iter(parts if isinstance(parts, Iterable) else ())
     first = next(remaining, None)
     if not isinstance(first, Contract):
         raise Error("merge needs at least one accumulator, estimator or scope")

@@ -11,6 +11,26 @@ class Error(ValueError):
     """
 
 
+class UnknownKey(Error, KeyError):
+    """There is no such group, interval, variable or reading.
+
+    >>> om.Grouped(om.Moments())["sales"]
+    Traceback (most recent call last):
+    online_mom.errors.UnknownKey: ...
+    """
+
+    __str__ = Error.__str__  # a KeyError would put the message in quotes
+
+
+class BadCall(Error, TypeError):
+    """A call has too many arguments, too few, or one of the wrong kind.
+
+    >>> om.Grouped(om.Moments()).update(120)
+    Traceback (most recent call last):
+    online_mom.errors.BadCall: ...
+    """
+
+
 class InvalidObservation(Error):
     """An event cannot be used. The state is as it was.
 

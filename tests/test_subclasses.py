@@ -113,3 +113,13 @@ def test_every_method_shows_its_parameters(cls):
 @pytest.mark.parametrize("error", [om.NotEnoughData, om.InfeasibleMoments, om.PrecisionLost])
 def test_no_fit_has_one_base(error):
     assert issubclass(error, om.NoFit)
+
+
+def test_predict_many_honours_an_own_prediction():
+    class Floored(om.LinearRegression):
+        def predict_one(self, x):
+            return max(super().predict_one(x), 0.0)
+
+    model = Floored()
+    model.learn_many({"a": [1, 2, 3]}, [1, 2, 3])
+    assert list(model.predict_many({"a": [-5, 5]})) == [0, 5]

@@ -66,16 +66,19 @@ if TYPE_CHECKING:
     from .solvers.formulas import *
     from .solvers.least_squares import *
     from .solvers.sandwich import *
+    from .states.absence import *
     from .states.binned import *
     from .states.composite import *
     from .states.decay import *
     from .states.groups import *
+    from .states.locking import *
     from .states.members import *
     from .states.named import *
     from .states.periods import *
     from .states.protocol import *
     from .states.ranks import *
     from .states.scoped import *
+    from .states.shelf import *
     from .states.sums import *
     from .states.tails import *
     from .states.window import *

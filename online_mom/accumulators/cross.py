@@ -2,15 +2,21 @@
 
 import copy
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import partial
 from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
 
-from online_mom._kernels import NamedSums
-from online_mom.accumulators.feeding import OfRecords, product_sums
+from online_mom._kernels import LATE_IS_REFUSED, NamedSums
+from online_mom.accumulators.absent import (
+    absent_of,
+    check_few_lacking,
+    notes_on_absence,
+    settled_names,
+)
+from online_mom.accumulators.feeding import OfRecords, product_sums, with_described_form
 from online_mom.accumulators.moments import Moments
 from online_mom.errors import NO_DATA, NotEnoughData
 from online_mom.inference.estimate import Estimate
@@ -19,7 +25,8 @@ from online_mom.inference.estimate import Estimate
 class CrossMoments(OfRecords):
     """Every moment up to `order` (2 to 4) of the variables that the events name.
 
-    A variable that an event leaves out counts as 0. One whose value is missing skips the event.
+    An event is skipped if a value is missing, or if it lacks a variable. Only an indicator, which
+    has always been 0 or 1, counts as 0 where it is absent. With `absent=0`, every variable does.
 
     >>> c = om.CrossMoments()
     >>> c.update({"T": 50, "E": 800})
@@ -30,14 +37,22 @@ class CrossMoments(OfRecords):
 
     __slots__ = ()
 
-    def __init__(self, order: int = 2, weights: str = "relative") -> None:
-        self._use(product_sums(order, weights))
+    def __init__(
+        self, order: int = 2, weights: str = "relative", absent: int | None = None
+    ) -> None:
+        self._use(product_sums(order, weights, absent, LATE_IS_REFUSED))
 
     @classmethod
     def _on(cls, state: NamedSums) -> Self:
         cross = cls.__new__(cls)
         cross._use(state)
         return cross
+
+    def _reformed(self, description: dict[str, Any]) -> Self:
+        return with_described_form(self, description, LATE_IS_REFUSED)
+
+    def _description(self) -> dict[str, Any]:
+        return super()._description() | {"absent": self.absent}
 
     def _values(self) -> dict[str, float]:
         return {
@@ -51,6 +66,10 @@ class CrossMoments(OfRecords):
         products = [tuple(sorted((names[v] for v in monomial), key=str)) for monomial in kept]
         readers = {product: partial(self.central, *product) for product in products}
         return readers | {"variables": lambda: set(names)}  # whose order is that of arrival
+
+    def _reading_names(self) -> Collection[Any] | None:
+        names = settled_names(self._state, None)
+        return None if names is None else _statistics(names)
 
     def _has_error(self, name: Any) -> bool:
         return self.order == 4 or name.startswith("mean")
@@ -70,6 +89,7 @@ class CrossMoments(OfRecords):
         5.7735
         """
         cross = copy.copy(self)
+        check_few_lacking(cross._state)
         if not cross.weight:
             raise NotEnoughData(NO_DATA)
         products = [p for p in _statistics(cross.variables).values() if 2 * len(p) <= cross.order]
@@ -79,7 +99,14 @@ class CrossMoments(OfRecords):
         cov = (np.reshape(pairs, (len(means),) * 2) - np.outer(means, means)) / (
             dof if dof > 0 else math.nan
         )
-        return Estimate(type(self).__name__, cross._values(), cov, cross.n, dof=dof)
+        return Estimate(
+            type(self).__name__,
+            cross._values(),
+            cov,
+            cross.n,
+            dof=dof,
+            notes=notes_on_absence(cross._state),
+        )
 
     def _central_if_kept(self, names: tuple[Any, ...]) -> float:
         return self.central(*names) if self._state.keeps(names) else math.nan
@@ -96,6 +123,11 @@ class CrossMoments(OfRecords):
     def weights(self) -> str:
         """What a weight means: "relative" or "counts"."""
         return self._state.sums.form["weights"]
+
+    @property
+    def absent(self) -> int | None:
+        """0 if a variable that an event lacks always counts as 0, and otherwise None."""
+        return absent_of(self._state)
 
     @property
     def variables(self) -> tuple[Hashable, ...]:

@@ -1,11 +1,14 @@
 """The Python half of a stream of numbers, of records, or of features with a target."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from online_mom._kernels import (
+    ABSENT_IS_ZERO,
+    LATE_IS_NOTED,
     MAX_ORDER,
     Batch,
     Examples,
@@ -23,10 +26,17 @@ from online_mom._kernels import (
     summaries,
     variable_place,
 )
-from online_mom.accumulators.inputs import as_batch, as_column, as_columns, slices, without_nulls
+from online_mom.accumulators.absent import absent_of
+from online_mom.accumulators.inputs import (
+    as_batch,
+    as_column,
+    named_batch,
+    slices,
+    without_nulls,
+)
 from online_mom.accumulators.summaries import ROWS_AT_ONCE, Summary
 from online_mom.contract import Contract
-from online_mom.errors import InvalidObservation
+from online_mom.errors import Error, InvalidObservation
 from online_mom.reports.table import Columns
 from online_mom.settings import counts_from, overridden, whole_number
 
@@ -36,8 +46,12 @@ def power_sums(order: int, weights: str) -> Sums:
     return empty_sums(full_layout(1, order, counts_from(weights)))
 
 
-def product_sums(order: int, weights: str) -> NamedSums:
-    return open_sums(whole_number("order", order, 2, 4), counts_from(weights))
+def product_sums(order: int, weights: str, absent: Any, rule: int) -> NamedSums:
+    """`rule` is for absent variables, unless `absent` is 0."""
+    if not (absent is None or (isinstance(absent, Real) and absent == 0)):
+        raise Error(f"absent must be None or 0, not {absent!r}")
+    order = whole_number("order", order, 2, 4)
+    return open_sums(order, counts_from(weights), rule if absent is None else ABSENT_IS_ZERO)
 
 
 def largest_product(order: int) -> float:
@@ -60,7 +74,7 @@ class OfNumbers(Univariate, Contract):
         return self._state.form["weights"]
 
     def _reformed(self, description: dict[str, Any]) -> Self:
-        other = self.clone()
+        other = self._emptied()
         other._use(self._new_state(_order_for(self, description), self.weights))
         return other
 
@@ -74,7 +88,7 @@ class OfNumbers(Univariate, Contract):
         """Take in a column of values: all of them or, if one is bad, none."""
         parts = slices(x) if w is None else []
         if not (parts and self._add_slices(parts)):
-            self._add_batch(self._batch(x, None, w))
+            self._take_columns(x, None, w)
 
     def _add_slices(self, columns: Sequence[Any]) -> bool:
         """False, with nothing added, for a bad value."""
@@ -91,7 +105,7 @@ class OfNumbers(Univariate, Contract):
             return False  # the whole column will give its true position
         for part in parts:
             total.append(part)
-        self._state.append(total)
+        self._state.all_or_nothing(self._state.append, total)
         return True
 
 
@@ -143,14 +157,13 @@ class OfRecords(Records, Contract):
         self._expect(1, only=state.names if state.closed else None)
 
     def _batch(self, x: Any, y: Any, w: Any) -> Batch:
-        state = self._state
-        columns = as_columns(x, state.names if state.closed else None)
-        state.check_room(len(columns), InvalidObservation)
-        return as_batch(columns, w)
+        return _with_room(
+            self._state, named_batch(x, w, self._state.names if self._state.closed else None)
+        )
 
     def update_many(self, x: Any, w: Any = None) -> None:
         """Take in a frame or a dict of columns: every row or, if one is bad, none."""
-        self._add_batch(self._batch(x, None, w))
+        self._take_columns(x, None, w)
 
 
 class OfExamples(Examples, Contract):
@@ -165,22 +178,26 @@ class OfExamples(Examples, Contract):
         self._expect(2, self.target)
 
     def _reformed(self, description: dict[str, Any]) -> Self:
-        other = self.clone()
-        other._use(product_sums(_order_for(self, description), self._state.form["weights"]))
-        return other
+        return with_described_form(self, description, LATE_IS_NOTED)
+
+    @property
+    def absent(self) -> int | None:
+        """0 if a feature that an event lacks always counts as 0, and otherwise None."""
+        return absent_of(self._state)
+
+    def _description(self) -> dict[str, Any]:
+        return super()._description() | {"absent": self.absent}
 
     def _has_statistic(self, name: Any) -> bool:
         return super()._has_statistic(name) and name not in self._state.names
 
     def _batch(self, x: Any, y: Any, w: Any) -> Batch:
-        columns = as_columns(x)
-        self._check_names(tuple(columns))
-        self._state.check_room(len(columns) + 1, InvalidObservation)
-        return as_batch({**columns, self.target: as_column(y, variable_place(None))}, w)
+        target = {self.target: as_column(y, variable_place(None))}
+        return _with_room(self._state, named_batch(x, w, None, target, self._check_names))
 
     def update_many(self, x: Any, y: Any, w: Any = None) -> None:
         """Take in a frame of features and a column of targets: all rows or, if one is bad, none."""
-        self._add_batch(self._batch(x, y, w))
+        self._take_columns(x, y, w)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """river's name for `update_many`."""
@@ -192,3 +209,18 @@ def _order_for(stream: Any, description: dict[str, Any]) -> int:
     own = stream._description()
     is_free = "order" not in stream._settings() and description.get("type") == own["type"]
     return description["order"] if is_free else own["order"]
+
+
+def _with_room(state: NamedSums, batch: Batch) -> Batch:
+    if not batch.ragged:  # or its rows are checked one by one, and some may leave a window
+        state.check_room(len(batch.columns), InvalidObservation)
+    return batch
+
+
+def with_described_form(stream: Any, description: dict[str, Any], rule: int) -> Any:
+    """Saved state keeps its own rule for absent variables."""
+    other, weights = stream._emptied(), stream._state.form["weights"]
+    other._use(
+        product_sums(_order_for(stream, description), weights, description.get("absent"), rule)
+    )
+    return other

@@ -1,15 +1,16 @@
 """Users' columns and frames as numpy arrays that the kernels can read, with NaN for missing."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from numbers import Real
 from operator import length_hint
 from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import Batch, Field, numbers_of, variable_place
+from online_mom._kernels import LACKING, Batch, Field, numbers_of, seconds_of, variable_place
 from online_mom.errors import InvalidObservation
+from online_mom.indexes import has
 
 SLICE = 1 << 18
 _READY = {np.dtype(np.float64), np.dtype(np.float32)}
@@ -40,6 +41,8 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
     if array.dtype in _READY and array.flags.aligned:
         return array
     kind = array.dtype.kind
+    if kind == "m":
+        return seconds_of(array, place)
     if kind not in "biuf":
         return numbers_of(array, place)
     if kind in "iu" and array.itemsize == 8 and _is_wide(array):
@@ -49,14 +52,6 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
 
 def checked_column(field: Field, values: Any) -> np.ndarray:
     return field.check_column(as_column(values, field.place), field.place)
-
-
-def has(value: Any, name: str) -> bool:
-    """`hasattr` of the type, since a series takes microseconds to find that it lacks a name."""
-    return _has(type(value), name)
-
-
-_has: Any = lru_cache(1024)(hasattr)
 
 
 def dtype_of(values: Any) -> Any:
@@ -104,7 +99,15 @@ def _is_wide(array: np.ndarray) -> bool:
     )
 
 
-def raw_columns(frame: Any, absent: float | None = 0.0) -> dict[Hashable, Any]:
+class Ragged(list[Any]):
+    """A column made from records, of which some lacked it."""
+
+
+def where_lacking(column: np.ndarray) -> np.ndarray:
+    return column.view(np.int64) == np.float64(LACKING).view(np.int64)
+
+
+def raw_columns(frame: Any) -> dict[Hashable, Any]:
     """The columns of a dict, a data frame, a 2-D array or a list of records, by name."""
     if hasattr(frame, "items"):
         return _unique(list(frame.items()))
@@ -127,7 +130,7 @@ def raw_columns(frame: Any, absent: float | None = 0.0) -> dict[Hashable, Any]:
         return {column.name: column.to_native() for column in series}
     if isinstance(frame, str | bytes) or not isinstance(frame, Iterable):
         raise InvalidObservation(f"expected a frame or a dict of columns, not {frame!r:.60}")
-    return _columns_of_rows(list(frame), absent)
+    return _columns_of_rows(list(frame))
 
 
 def _unique(pairs: list[tuple[Hashable, Any]]) -> dict[Hashable, Any]:
@@ -137,10 +140,13 @@ def _unique(pairs: list[tuple[Hashable, Any]]) -> dict[Hashable, Any]:
     return columns
 
 
-def _columns_of_rows(rows: list[Any], absent: float | None) -> dict[Hashable, Any]:
+def _columns_of_rows(rows: list[Any]) -> dict[Hashable, Any]:
     if all(isinstance(row, Mapping) for row in rows):
-        names = dict.fromkeys(name for row in rows for name in row)
-        return {name: [row.get(name, absent) for row in rows] for name in names}
+        counts = Counter(name for row in rows for name in row)
+        return {
+            name: (list if count == len(rows) else Ragged)([row.get(name, LACKING) for row in rows])
+            for name, count in counts.items()
+        }
     try:
         return dict(enumerate(zip(*rows, strict=True)))
     except (TypeError, ValueError):
@@ -148,13 +154,39 @@ def _columns_of_rows(rows: list[Any], absent: float | None) -> dict[Hashable, An
 
 
 def as_columns(frame: Any, only: Iterable[Hashable] | None = None) -> dict[Hashable, np.ndarray]:
-    """`as_column` of every column, or of `only` those, which must all be there."""
+    """`as_column` of every column, or of `only` those, which every row must have."""
     columns = raw_columns(frame)
     names = list(columns if only is None else only)
     for name in names:
-        if name not in columns and columns:
+        if name not in columns and (columns or rows_in(frame)):
             raise InvalidObservation(f"there is no column {name!r}: there are {list(columns)}")
+        if only is not None and isinstance(columns.get(name), Ragged):
+            raise InvalidObservation(f"some events lack {name!r}: each needs {names}")
     return {name: as_column(columns.get(name, ()), variable_place(name)) for name in names}
+
+
+def rows_in(frame: Any) -> int:
+    """Of a frame that has no columns."""
+    return length_hint(frame) if not isinstance(frame, Mapping) else 0
+
+
+def named_batch(
+    frame: Any,
+    w: Any,
+    only: Any = None,
+    target: dict[Any, Any] | None = None,
+    check_names: Callable[[Any], Any] = id,
+) -> Batch:
+    """A batch of a frame's columns, and perhaps of a target's."""
+    frame = list(frame) if isinstance(frame, Iterator) else frame
+    raw = raw_columns(frame)
+    check_names(tuple(raw))
+    columns = as_columns(raw or frame, only) | (target or {})
+    batch = as_batch(columns, w, rows_in(frame))
+    if not raw and not isinstance(frame, Mapping):
+        check_length(rows_in(frame), range(batch.size), "targets")
+    batch.ragged = only is None and any(isinstance(column, Ragged) for column in raw.values())
+    return batch
 
 
 def check_length(size: int, column: Any, what: str) -> None:
@@ -162,13 +194,16 @@ def check_length(size: int, column: Any, what: str) -> None:
         raise InvalidObservation(f"lengths differ: {len(column)} {what} for {size} events")
 
 
-def as_batch(columns: np.ndarray | Mapping[Hashable, np.ndarray], w: Any) -> Batch:
-    """A batch of one column, or of named ones, with its lengths and weights checked."""
+def as_batch(columns: np.ndarray | Mapping[Hashable, np.ndarray], w: Any, rows: int = 0) -> Batch:
+    """A batch of one column, or of named ones, with its lengths and weights checked.
+
+    `rows` is how many events there are if there is no column.
+    """
     if isinstance(columns, np.ndarray):
         size, names, arrays = len(columns), None, [columns]
     else:
         names, arrays = tuple(columns), list(columns.values())
-        size = len(arrays[0]) if arrays else 0
+        size = len(arrays[0]) if arrays else rows
         for name, column in columns.items():
             if len(column) != size:  # so that the message is built only when it is needed
                 check_length(size, column, f"values{variable_place(name)}")

@@ -64,7 +64,7 @@ class Moments(Statistics, Summarised):
         >>> om.Moments.from_power_sums([5, 35, 471]).var
         45.2
         """
-        given = list(sums)
+        given = list(sums) if isinstance(sums, Iterable) else [sums]
         if not 2 <= len(given) <= MAX_ORDER + 1:
             raise InvalidObservation(
                 f"expected n and 1 to {MAX_ORDER} sums, not {len(given)} values"

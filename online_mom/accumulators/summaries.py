@@ -21,6 +21,7 @@ class Summary:
     bessel: Any  # n_eff / (n_eff - 1)
     min: Any
     max: Any
+    worth: Any  # in events, towards a fit
     mean: Any
 
     def __init__(self, fields: Any) -> None:
@@ -33,6 +34,7 @@ class Summary:
             self.bessel,
             self.min,
             self.max,
+            self.worth,
             self.mean,
             *self.centrals,
         ) = fields

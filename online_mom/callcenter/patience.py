@@ -58,7 +58,7 @@ class Patience(Positional, Contract):
 
     def update_many(self, wait: Any, abandoned: Any, w: Any = None) -> None:
         """Take in columns of calls: all of them or, if one is bad, none."""
-        self._add_batch(self._batch(wait, abandoned, w))
+        self._take_columns(wait, abandoned, w)
 
     @property
     def p_abandon(self) -> float:

@@ -15,7 +15,7 @@ from online_mom.inference.estimate import Estimate
 
 Readings = dict[tuple[Any, ...], Any]
 
-_NOT_READINGS = ("distribution",)  # scipy's own object, made from `params`
+_NOT_READINGS = ("distribution", "absent")  # scipy's own object, and a setting
 
 
 def expect(condition: Any, problem: str) -> None:

@@ -43,13 +43,13 @@ class OfModel(Component):
         return model
 
     def _settings(self) -> dict[str, Any]:
-        return super()._settings() | {"model": self.model.clone()}
+        return super()._settings() | {"model": self.model._emptied()}
 
     def _description(self) -> dict[str, Any]:
         return super()._description() | {"model": self.model._description()}
 
     def _reformed(self, description: dict[str, Any]) -> Self:
-        return self.clone({"model": self.model._reformed(description.get("model", {}))})
+        return self._emptied({"model": self.model._reformed(description.get("model", {}))})
 
     def _check_shardable(self, timed: bool) -> None:
         self.model._check_shardable(timed)

@@ -44,14 +44,17 @@ class Stat(OneReading, OfModel, stats.base.Univariate):
             raise Error(f"default must be a number, not {default!r}")
         self.default = None if default is None or math.isnan(default) else float(default)
         present = self._present()
-        named = isinstance(leaf, Univariate) and not callable(reading)
-        if named and not isinstance(leaf.clone()._read(reading), Real):
-            raise Error(f"{reading!r} of a {type(leaf).__name__} is not a number")
+        if not callable(reading):
+            if not isinstance(reading, Hashable):
+                raise Error(f"reading must be a name or a function, not {reading!r}")
+            leaf._check_reading(reading)
+            if not isinstance(leaf.clone()._read(reading), Real):
+                raise Error(f"{reading!r} of a {type(leaf).__name__} is not a number")
         parameters = [*leaf.parameters] if isinstance(present, Fitted) else []
         parameters *= not overridden(type(leaf), "params", str(reading))
         self._choose(
             reading,
-            named and isinstance(present, Univariate),
+            present._has_statistic(reading) and isinstance(present, Univariate),
             parameters.index(reading) if reading in parameters else -1,
             math.nan if self.default is None else self.default,
         )

@@ -30,7 +30,7 @@ from online_mom.energy.bins import COARSEST, COLDEST, FINEST, HOTTEST, Bins
 from online_mom.energy.curves import PARAMETERS, Curve, best_curve
 from online_mom.errors import Error, NoFit, NotEnoughData
 from online_mom.inference.estimate import Estimate
-from online_mom.regression.predictions import Predictive, aligned_with, predictions_at
+from online_mom.regression.predictions import Predicting, Predictive, predictions_at
 from online_mom.settings import counts_from
 
 IMPLAUSIBLE = (
@@ -39,7 +39,7 @@ IMPLAUSIBLE = (
 )
 
 
-class ChangePoint(OneFeature, Contract, Predictive, base.Regressor):
+class ChangePoint(OneFeature, Contract, Predicting, Predictive, base.Regressor):
     """Energy that falls with temperature while heating, and rises with it while cooling.
 
     `on` names the temperature among the features, and can be left out if it is the only one.
@@ -57,6 +57,7 @@ class ChangePoint(OneFeature, Contract, Predictive, base.Regressor):
 
     _state: Binned
     _takes_records = True
+    _stepwise = ("knot", "heating_knot", "cooling_knot")
     kind: str
     resolution: float
     weights: str
@@ -108,7 +109,7 @@ class ChangePoint(OneFeature, Contract, Predictive, base.Regressor):
 
     def update_many(self, x: Any, y: Any, w: Any = None) -> None:
         """Take in a frame with the temperature and a column of energy: all rows or none."""
-        self._add_batch(self._batch(x, y, w))
+        self._take_columns(x, y, w)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """river's name for `update_many`."""
@@ -119,16 +120,21 @@ class ChangePoint(OneFeature, Contract, Predictive, base.Regressor):
             edition, last = state.edition, self._last_fit
             if last and last[0] == edition:
                 return last[1]
-            table, total = state.table(), state.snapshot().cross_sums().sums
+            table, total = state.table(), state.snapshot().cross_sums()
         bins, counts = Bins.of(table, self.resolution), self.weights == "counts"
         if not len(bins.n):
             raise NotEnoughData(
                 f"there are no events with both a value{self._fields[0].place} and energy"
             )
         needed = len(PARAMETERS.get(self.kind, PARAMETERS["2P"]))
-        if max(n := total.n, total.weight * counts) < needed:
-            raise NotEnoughData(f"this fit needs {needed} events, and has {n}")
-        curve = best_curve(bins, total.sample_size, counts, self.kind, self.resolution)
+        if total.worth() < needed:
+            raise NotEnoughData(f"this fit needs {needed} events, and has {int(total.worth())}")
+        size, events = total.sums.sample_size, bins.weight if counts else bins.n
+        if total.sums.has_faded():
+            events = np.minimum(
+                bins.n, bins.share * 2 * total.worth()
+            )  # 2: the newest weigh double
+        curve = best_curve(bins, size, events, self.kind, self.resolution)
         self._last_fit = edition, curve
         return curve
 
@@ -208,9 +214,8 @@ class ChangePoint(OneFeature, Contract, Predictive, base.Regressor):
         """The energy at an event's temperature. Until there is a fit: the mean so far, or 0."""
         return float(self._predicted(self._feature(x)))
 
-    def predict_many(self, X: Any) -> Any:
-        """`predict_one` of each row: a series for a pandas frame, and otherwise an array."""
-        return aligned_with(X, self._predicted(self._temperatures(X)))
+    def _predict_columns(self, X: Any) -> np.ndarray:
+        return self._predicted(self._temperatures(X))
 
     def _predictive(self, x: Mapping[Any, Any]) -> tuple[float, float, float]:
         t, curve = self._feature(x), self._fitted()

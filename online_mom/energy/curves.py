@@ -123,7 +123,7 @@ class Curve:
         return cov * (self.noise_var / dof)
 
 
-def best_curve(bins: Bins, size: float, counts: bool, kind: str, resolution: float) -> Curve:
+def best_curve(bins: Bins, size: float, events: np.ndarray, kind: str, resolution: float) -> Curve:
     """The fit of a shape with its best knots or, for "auto", of the best sensible shape."""
     t = bins.t - bins.mean(bins.t)
     t_var = bins.mean(t * t + bins.tt)
@@ -131,7 +131,7 @@ def best_curve(bins: Bins, size: float, counts: bool, kind: str, resolution: flo
         raise InfeasibleMoments("the temperatures are all equal, so they show no slope")
     if kind == "2P":
         return Curve(bins, size, kind, [])
-    search = Search(bins, bins.weight if counts else bins.n, resolution, kind == "auto")
+    search = Search(bins, events, resolution, kind == "auto")
     if kind != "auto":
         if (found := _SEARCHES[kind](search)) is None:
             raise NotEnoughData(

@@ -29,7 +29,7 @@ class Recipe:
             raise Error(f"{type(template).__name__} has its own update, so it needs an update_many")
         by = list(by) if isinstance(by, tuple) else by
         n_keys = template._n_keys
-        empty: Any = Grouped(template) if by is not None and not n_keys else template.clone()
+        empty: Any = Grouped(template) if by is not None and not n_keys else template._emptied()
         levels = () if by is None else tuple(by) if n_keys > 1 and isinstance(by, list) else (by,)
         if len(levels) != empty._n_keys:
             raise Error(f"the template has {n_keys} levels of groups: give by= a column for each")
@@ -65,7 +65,7 @@ class Recipe:
 
     def feed(self, stream: Any, frame: Any) -> Any:
         """Add a frame to a clone of `empty`, and return that."""
-        columns = raw_columns(frame, absent=None)
+        columns = raw_columns(frame)
         self.check_columns(list(columns))
         arguments = [
             {name: columns[name] for name in each} if isinstance(each, list) else columns[each]
@@ -79,4 +79,4 @@ class Recipe:
         return stream
 
     def reduce(self, frame: Any) -> Any:
-        return self.feed(self.empty.clone(), frame)
+        return self.feed(self.empty._emptied(), frame)

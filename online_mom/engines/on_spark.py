@@ -74,7 +74,7 @@ def _narrowed(frame: DataFrame, recipe: Recipe) -> Any:
 
 def _reduced(recipe: Recipe, batches: Batches) -> Any:
     """Spark's batches are small, and are joined so that keys are coded less often."""
-    stream, held, size = recipe.empty.clone(), [], 0
+    stream, held, size = recipe.empty._emptied(), [], 0
     for batch in batches:
         held.append(batch.rename_columns(recipe.columns))
         size += len(batch)

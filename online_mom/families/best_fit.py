@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -26,6 +26,8 @@ from online_mom.families.location import Normal
 from online_mom.families.positive import Exponential, Gamma, InverseGaussian, LogNormal
 from online_mom.inference.estimate import Estimate
 from online_mom.settings import counts_from
+
+FADED_SHARE = 1e-6  # of the weight, below which a zero or a negative value is forgotten
 
 
 class Averages(NamedTuple):
@@ -135,14 +137,21 @@ class BestFit(OfNumbers):
     def _contest(self) -> tuple[list[tuple[Family, float]], list[str]]:
         state: Any = self._state.copy()
         x = Moments._on(state["x"])
-        if not x.weight or max(x.n, x.n_eff) < 2:
+        if not x.weight or state.worth() < 2:
             raise NotEnoughData("comparing families needs at least 2 events")
         flags = {kind: Moments._on(state["small"].single(v)) for v, kind in enumerate(OBSTACLES)}
-        found = {kind: flag.power_sum(1) for kind, flag in flags.items() if flag.mean > 0}
+        least = FADED_SHARE * x.weight if state["x"].has_faded() else 0
+        found = {
+            kind: flag.power_sum(1)
+            for kind, flag in flags.items()
+            if flag.weight > least and flag.mean * flag.weight > least
+        }
         data = None if found.keys() & {"negative", "zero"} else _averages(state, x)
         ranking, left_out = [], dict[str, list[str]]()
         for cls, (likelihood, obstacles) in CANDIDATES.items():
-            family = cls.of(copy.copy(x))
+            family = cls.of(
+                Moments._on(x._state.copy() if "negative" in found else x._state.from_0())
+            )
             try:
                 for kind in (kind for kind in obstacles if kind in found):
                     share = f"{found[kind]:,.10g} of {x.weight:,.10g}"
@@ -194,6 +203,16 @@ class BestFit(OfNumbers):
 
     def _probes(self) -> dict[Any, Callable[[], Any]]:
         return {"ranking": self.ranking}
+
+    def _named(self, name: Any) -> float:
+        return (
+            self._values()[name]
+            if name in [cls.__name__ for cls in CANDIDATES]
+            else super()._named(name)
+        )
+
+    def _reading_names(self) -> Collection[Any] | None:
+        return [*(cls.__name__ for cls in CANDIDATES), *(super()._reading_names() or ())]
 
     def _values(self) -> dict[str, float]:
         aics = {type(family): aic for family, aic in self.ranking()}

@@ -5,7 +5,9 @@ from typing import Any, ClassVar
 
 from scipy import stats
 
+from online_mom.errors import NoFit
 from online_mom.families.family import POSITIVE, UNIT, Family, checked_bounds
+from online_mom.families.laws import TwoPoints
 from online_mom.inference.estimate import Interval
 
 
@@ -60,3 +62,9 @@ class Beta(Family):
     def to_mode(self, a: Any, b: Any) -> float:
         low, high = self.bounds
         return low + (high - low) * ((a - 1) / (a + b - 2) if min(a, b) > 1 else a > b)
+
+    def _limit(self, reason: NoFit) -> Any:
+        low, high = self.bounds
+        if str(reason) == self._infeasible and not self._fixed:
+            return TwoPoints(low, high, (self.moments.mean - low) / (high - low))
+        return super()._limit(reason)

@@ -9,7 +9,9 @@ from river.proba.base import BinaryDistribution
 from scipy import stats
 
 from online_mom.accumulators.summaries import Summary
+from online_mom.errors import NoFit
 from online_mom.families.family import POSITIVE, UNIT, Family
+from online_mom.families.laws import Law
 from online_mom.inference.estimate import Interval, Limits, t_quantile
 from online_mom.settings import whole_number
 
@@ -202,3 +204,8 @@ class NegativeBinomial(Counts):
 
     def to_mode(self, r: Any, p: Any) -> int:
         return math.floor(max(r - 1, 0) * (1 - p) / p)
+
+    def _limit(self, reason: NoFit) -> Any:
+        if str(reason) == self._infeasible and not self._fixed:
+            return Law.of((stats.poisson, self.moments.mean))
+        return super()._limit(reason)

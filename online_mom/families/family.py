@@ -22,18 +22,15 @@ from online_mom._kernels import (
 from online_mom.accumulators.feeding import power_sums
 from online_mom.accumulators.moments import Moments
 from online_mom.accumulators.summaries import Summary
-from online_mom.errors import (
-    Error,
-    IncompatibleState,
-)
+from online_mom.errors import BadCall, Error, IncompatibleState, NoFit
 from online_mom.families import notes
-from online_mom.families.laws import Law
+from online_mom.families.laws import Law, TwoPoints
 from online_mom.families.quantiles import estimate_quantile
 from online_mom.families.quick import formulas_of
 from online_mom.families.solving import Solving
 from online_mom.inference.delta import larger_of
 from online_mom.inference.estimate import Estimate, Interval, Limits
-from online_mom.settings import overridden, parameters_of
+from online_mom.settings import is_users, overridden, parameters_of
 
 REAL = (-math.inf, math.inf)
 POSITIVE = (0.0, math.inf)
@@ -92,6 +89,11 @@ class Family(Solving, Distribution):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        if not (isinstance(cls.parameters, dict) and all(map(_is_range, cls.parameters.values()))):
+            raise Error(f"parameters must be a dict of (low, high), not {cls.parameters!r}")
+        if is_users(cls) and "to_scipy" in vars(cls):  # an ancestor's would be of another law
+            for name in {"to_moments", "to_mode", "_skew_and_kurtosis"} - vars(cls).keys():
+                setattr(cls, name, vars(Family)[name])
         for name in cls.parameters:
             if not (hasattr(cls, name) or name.startswith("_")):
                 setattr(cls, name, _reading(name))
@@ -108,15 +110,17 @@ class Family(Solving, Distribution):
         if len(self._fixed) == len(self.parameters):
             raise Error("every parameter is fixed, so there is nothing to estimate")
         self._adapt()
-        self.seed = seed
+        if not isinstance(seed, Real | str | bytes | None):
+            raise Error(f"seed must be a whole number, not {seed!r}")
+        self.seed = seed.item() if isinstance(seed, np.generic) else seed
         if seed is not None:
-            self._rng = random.Random(seed)
+            self._rng = random.Random(self.seed)
         self._read_by(formulas_of(self), self._allowed(), self._quick_order)
         self._use(power_sums(max(4, 2 * self._fit_order), weights))
 
     def _checked(self, name: str, value: Any) -> float:
         if len(self.parameters) != 2 or not hasattr(type(self), f"given_{name}"):
-            raise TypeError(f"{type(self).__name__} takes no argument {name!r}")
+            raise BadCall(f"{type(self).__name__} takes no argument {name!r}")
         low, high = self.parameters[name]
         if not (isinstance(value, Real) and low < float(value) < high):
             raise Error(f"{name} must be a number between {low:g} and {high:g}, not {value!r}")
@@ -124,11 +128,11 @@ class Family(Solving, Distribution):
 
     def _adapt(self) -> None:
         """Take account of the fixed parameters."""
-        self._fit_order = len(parameters_of(type(self).from_moments))
+        self._fit_order = _required(type(self).from_moments)
         for name, value in self._fixed.items():
             method = getattr(type(self), f"given_{name}")
             self._given = method, value, name == next(iter(self.parameters))
-            self._fit_order = len(parameters_of(method)) - 1
+            self._fit_order = _required(method) - 1
         if not 1 <= self._fit_order <= MAX_ORDER // 2:
             raise Error(f"from_moments must name 1 to {MAX_ORDER // 2} moments, as in (mean, var)")
 
@@ -220,8 +224,27 @@ class Family(Solving, Distribution):
 
     @property
     def mode(self) -> float:
-        """The most likely value."""
-        return self.to_mode(*self._fitted())
+        """The most likely value. Where the values are all equal, it is that value."""
+        try:
+            return self.to_mode(*self._fitted())
+        except NoFit as reason:
+            return self._limit(reason).mode()
+
+    def __gt__(self, other: Any) -> bool:
+        """A bandit ranks its arms by this. river compares modes, which are all 0 for some laws."""
+        return self._typical() > (other._typical() if isinstance(other, Family) else other.mode)
+
+    def _typical(self) -> float:
+        return self.moments.mean if self.n else -math.inf
+
+    def _limit(self, reason: NoFit) -> Any:
+        """What the family tends to as it nears data that no member fits. Otherwise this raises."""
+        moments = self.moments
+        if not moments.weight or self._outside(self._summary(1)).any():
+            raise reason
+        if moments.min == moments.max or (moments.order > 1 and moments.var == 0):
+            return TwoPoints(moments.mean, moments.mean, 0.0)
+        raise reason
 
     @property
     def distribution(self) -> Any:
@@ -319,3 +342,13 @@ def _reading(name: str) -> property:
         return family._fixed[name] if name in family._fixed else family.params[name]
 
     return property(read, doc=f"The fitted, or fixed, {name}.")
+
+
+def _required(hook: Callable[..., Any]) -> int:
+    return sum(default is inspect.Parameter.empty for default in parameters_of(hook).values())
+
+
+def _is_range(ends: Any) -> bool:
+    return (
+        np.shape(ends) == (2,) and all(isinstance(end, Real) for end in ends) and ends[0] < ends[1]
+    )

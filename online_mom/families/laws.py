@@ -27,9 +27,15 @@ class Law(NamedTuple):
     @classmethod
     def of(cls, given: Any) -> Self:
         """From what a family's `to_scipy` returns."""
-        if isinstance(given, tuple):
-            return cls(given[0], *given[0]._parse_args(*given[1:]))
-        return cls(given.dist, *given.dist._parse_args(*given.args, **given.kwds))
+        try:
+            if isinstance(given, tuple):
+                return cls(given[0], *given[0]._parse_args(*given[1:]))
+            return cls(given.dist, *given.dist._parse_args(*given.args, **given.kwds))
+        except (AttributeError, TypeError):
+            raise Error(
+                "to_scipy must return a distribution such as scipy.stats.gamma, then its shapes, "
+                f"its loc and, unless it is of counts, its scale: not {given!r:.100}"
+            ) from None
 
     @property
     def whole(self) -> bool:
@@ -84,6 +90,22 @@ class Law(NamedTuple):
             best = points[i]
             points = np.linspace(points[max(i - 1, 0)], points[min(i + 1, len(points) - 1)], 33)
         return int(best) if self.whole else float(best)
+
+
+class TwoPoints(NamedTuple):
+    """The law of values that are `high` with this `chance`, and otherwise `low`."""
+
+    low: float
+    high: float
+    chance: float
+
+    def at(self, reading: str, x: float) -> float:
+        if reading == "ppf":
+            return self.high if x > 1 - self.chance else self.low
+        return 1.0 if x >= self.high else 1 - self.chance if x >= self.low else 0.0
+
+    def mode(self) -> float:
+        return self.at("ppf", 0.5)
 
 
 def _numbers(x: Any) -> np.ndarray:

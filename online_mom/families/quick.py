@@ -1,11 +1,13 @@
 """The formulas by which the compiled half of a family fits and reads, one number at a time."""
 
-from collections.abc import Sequence, Sized
+import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from online_mom._kernels import READINGS, Formula
-from online_mom.errors import Error
 from online_mom.families.recording import record
 from online_mom.settings import is_users
 
@@ -31,11 +33,11 @@ def _new_formulas() -> tuple[Formula, ...]:
 
 
 def _solution(family: Any, *moments: Any) -> Any:
-    params = family._solve(*moments)
-    if not isinstance(params, Sized) or len(params) != len(family.parameters):
-        raise Error(f"from_moments must return a tuple of {', '.join(family.parameters)}")
-    return params
+    return family._solve(*(m.item() if isinstance(m, np.float64) else m for m in moments))
 
 
 def _reading(name: str, family: Any, x: Any, *params: Any) -> Sequence[Any]:
-    return [family._law(*params).at_point(name, x)]
+    law = family._law(*params)
+    # The library's own laws are valid wherever their parameters are in range.
+    valid = not is_users(type(family)) or (law.scale > 0 and law.scipy._argcheck(*law.shapes))
+    return [law.at_point(name, x) if valid else math.nan]

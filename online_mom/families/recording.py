@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from online_mom._kernels import OPERATIONS, Program
+from online_mom.settings import is_users
 
 _MIRRORED = {np.greater: np.less, np.greater_equal: np.less_equal}
 _COMPARISONS = (np.less, np.less_equal, np.equal)
@@ -23,9 +24,23 @@ def record(function: Callable[..., Any], family: Any, inputs: list[Any]) -> Prog
     """None if the function does anything to its numbers that cannot be written down."""
     tape = _Tape(inputs)
     try:
-        return tape.program([tape.cell(result) for result in function(family, *tape.inputs)])
+        results = [tape.cell(result) for result in function(family, *tape.inputs)]
     except Exception:  # whatever it is, the function will meet it again when given real numbers
         return None
+    if tape.spoilt or (is_users(type(family)) and _differs(function, family, inputs, results)):
+        return None
+    return tape.program(results)
+
+
+def _differs(
+    function: Callable[..., Any], family: Any, inputs: list[Any], results: list[Any]
+) -> bool:
+    """Whether the function treats real numbers otherwise, as it may by asking for their type."""
+    try:
+        real = function(family, *inputs)
+    except (ArithmeticError, ValueError):
+        return all(np.isfinite([result.value for result in results]))
+    return not np.allclose(real, [result.value for result in results], 1e-9, 0, equal_nan=True)
 
 
 class _StandIn(NDArrayOperatorsMixin):
@@ -40,18 +55,21 @@ class _StandIn(NDArrayOperatorsMixin):
         return self
 
     def __array__(self, *arguments: Any, **named: Any) -> NoReturn:
-        raise TypeError("an array cannot be recorded")
+        self.tape.spoilt = True  # even if the function catches this error
+        raise TypeError("this cannot be recorded")
+
+    __float__ = __int__ = __index__ = __complex__ = __round__ = __floor__ = __ceil__ = __array__
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **named: Any) -> Any:
         in_place = named.keys() == {"out"} and named["out"][0] is operands[0]
         if method != "__call__" or (named and not in_place):
-            return NotImplemented
+            self.__array__()
         return self.tape.apply(ufunc, operands)
 
     def __array_function__(self, function: Any, types: Any, operands: Any, named: Any) -> Any:
         if function in (np.any, np.all):
             return self
-        return self.tape.apply(np.where, operands) if function is np.where else NotImplemented
+        return self.tape.apply(np.where, operands) if function is np.where else self.__array__()
 
     def __bool__(self) -> bool:
         (self if self.is_comparison else self.tape.apply(np.equal, [self, 0])).decides = True
@@ -61,6 +79,7 @@ class _StandIn(NDArrayOperatorsMixin):
 class _Tape:
     def __init__(self, inputs: list[Any]) -> None:
         self.inputs = [_StandIn(self, value) for value in inputs]
+        self.spoilt = False
         self.constants: dict[str, _StandIn] = {}
         self.steps: dict[Any, tuple[Any, list[_StandIn], _StandIn]] = {}
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -45,8 +44,13 @@ class Solving(Fitted, Summarised):
             return formula(*columns)
         results = np.full((count, len(columns[0])), math.nan)
         for i, row in enumerate(zip(*columns, strict=True)):
-            with suppress(ArithmeticError, ValueError):  # how `math` says that there is no value
-                results[:, i] = formula(*row) if np.isfinite(row).all() else math.nan
+            try:
+                values = formula(*map(float, row)) if np.isfinite(row).all() else math.nan
+                results[:, i] = math.nan if np.iscomplexobj(values) else values
+            except Error:
+                raise
+            except (ArithmeticError, ValueError):  # how `math` says that there is no value
+                continue
         return results
 
     def _solve_rows(self, *moments: Any) -> Sequence[Any]:
@@ -83,7 +87,12 @@ class Solving(Fitted, Summarised):
 
     def _solve(self, *moments: Any) -> Sequence[Any]:
         if self._given is None:
-            return self.from_moments(*moments)
+            params = self.from_moments(*moments)
+            if not isinstance(params, tuple | list | np.ndarray) or len(params) != len(
+                self.parameters
+            ):
+                raise Error(f"from_moments must return a tuple of {', '.join(self.parameters)}")
+            return params
         method, value, first = self._given
         other = method(self, value, *moments)
         return (value, other) if first else (other, value)
@@ -93,8 +102,9 @@ class Solving(Fitted, Summarised):
         needed = len(self.parameters) - len(self._fixed)
         yield s.n == 0, NotEnoughData, NO_DATA
         yield ~(s.weight > 0), NotEnoughData, "the events have no weight"
-        few = np.fmax(s.n, s.n_eff) < needed  # a counted weight stands for that many events
-        yield few, NotEnoughData, f"{needed} parameters need at least {needed} events"
+        too_few = f"{needed} parameters need at least {needed} events"
+        yield np.fmax(s.n, s.worth) < needed, NotEnoughData, too_few
+        yield s.worth < needed, NotEnoughData, f"{too_few}, and fewer carry nearly all the weight"
         lost = np.isnan(sum(self._matched(s)))
         yield lost, PrecisionLost, "the sums have lost the digits of the moments"
         yield self._outside(s), InfeasibleMoments, f"the data leave the support: {self._demand}"

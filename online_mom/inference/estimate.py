@@ -248,7 +248,7 @@ def telling_digits(value: float, error: float) -> int:
 
 def freedom(size: float, used: float) -> float:
     """The degrees of freedom that are left of `size` events, which errors cannot do without."""
-    if size - used < 1e-9:
+    if size - used < 0.5:  # of weighted events, a fraction may be left
         raise NotEnoughData(f"errors need more than {used:g} events, and there are {size:g}")
     return size - used
 

@@ -72,11 +72,15 @@ def jackknife(blocks: Any) -> Estimate:
         except Error as error:
             raise type(error)(f"without block {key!r}: {error}") from None
         replicates.append([values.get(name, math.nan) for name in params])
+    cov = jackknife_cov(replicates)
+    for i, name in enumerate(params):  # leaving out a block seldom moves these by a whole step
+        if name in total._stepwise:
+            cov[i, i] = np.fmax(cov[i, i], total._estimate().std_errors[name] ** 2)
     notes = [f"only {len(parts)} blocks, so the errors are themselves rough"] * (len(parts) < 10)
     return Estimate(
         f"{type(total).__name__}, jackknife",
         params,
-        jackknife_cov(replicates),
+        cov,
         total.n,
         dof=len(parts) - 1,
         ranges=total._ranges(),

@@ -12,6 +12,7 @@ from online_mom.persistence.envelope import as_saved
 from online_mom.settings import parameters_of
 
 NESTED = ("template", "model")  # the settings that are streams themselves
+_FREE = ("seed", "absent")  # settings that do not change what the sums mean
 _MAX_DEPTH = 6
 _APPLICATIONS = {"Patience": "callcenter", "ChangePoint": "energy"}
 
@@ -24,7 +25,7 @@ def check_descriptions(mine: dict[str, Any], theirs: dict[str, Any]) -> None:
         )
         if isinstance(a, dict) and isinstance(b, dict):
             check_descriptions(a, b)
-        elif a != b and name != "seed":
+        elif a != b and name not in _FREE:
             raise IncompatibleState(f"{name} differs: {a!r:.200} and {b!r:.200}")
 
 

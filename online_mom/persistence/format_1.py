@@ -16,12 +16,15 @@ _DRIFT = ("n", "n_missing", "n_drifts", "alarmed", "marks", "counts", "evidence"
 
 
 def to_format_2(description: dict[str, Any], data: Any, *annex: Any) -> tuple[Any, ...]:
-    leaf = description
-    while inner := [leaf[name] for name in NESTED if isinstance(leaf.get(name), dict)]:
-        leaf = inner[0]
-    data = _state(data, leaf)
-    if leaf.get("variables") == _BEST_FIT:
-        del leaf["variables"], leaf["terms"]
+    levels = [description]
+    for level in levels:
+        levels += [level[name] for name in NESTED if isinstance(level.get(name), dict)]
+    data = _state(data, levels[-1])
+    for level in levels:
+        if level.get("variables") == _BEST_FIT:
+            del level["variables"], level["terms"]
+    # Only models of named variables read this. A user's subclass cannot be told from its name.
+    levels[-1]["absent"] = 0
     return description, data, *(_named(("job", "ids", "session"), each) for each in annex)
 
 

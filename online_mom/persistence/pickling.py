@@ -1,7 +1,7 @@
 """Pickles hold saved state, and name only what is public, so that modules can move."""
 
 import copyreg
-from functools import partial
+from functools import lru_cache, partial
 from pkgutil import resolve_name
 from typing import Any
 
@@ -33,14 +33,20 @@ def reduced(stream: Any) -> tuple[Any, ...]:
     return public("loads"), (dumps(stream), template), users_attributes(stream)
 
 
-def users_attributes(stream: Any) -> Any:
-    """All but the settings and what the library's own classes declare."""
-    cls = type(stream)
-    ours = {
-        name
-        for c in cls.__mro__
-        if not is_users(c)
-        for name in (*vars(c), *vars(c).get("__annotations__", ()))
+def users_attributes(stream: Any) -> dict[str, Any]:
+    """All but those that the library's own classes declare."""
+    names = [*getattr(stream, "__dict__", ()), *stream._users_slots]
+    ours = _declared(type(stream))  # type: ignore[arg-type]
+    return {
+        name: getattr(stream, name) for name in names if name not in ours and hasattr(stream, name)
     }
-    names = {*getattr(stream, "__dict__", ()), *copyreg._slotnames(cls)}  # type: ignore[attr-defined]
-    return {name: getattr(stream, name) for name in sorted(names - ours) if hasattr(stream, name)}
+
+
+def users_slots(cls: type) -> list[str]:
+    return [name for name in copyreg._slotnames(cls) if name not in _declared(cls)]  # type: ignore[attr-defined]
+
+
+@lru_cache(256)
+def _declared(cls: type) -> set[str]:
+    ours = [vars(base) for base in cls.__mro__ if not is_users(base)]
+    return {name for members in ours for name in (*members, *members.get("__annotations__", ()))}

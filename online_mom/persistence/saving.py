@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from online_mom._kernels import Stream
-from online_mom.errors import Error, IncompatibleState, InvalidState
+from online_mom.errors import BadCall, Error, IncompatibleState, InvalidState
 from online_mom.persistence.descriptions import check_descriptions, template_of, with_defaults
 from online_mom.persistence.envelope import as_saved, decode, encode
 from online_mom.persistence.upgrades import upgraded
@@ -45,6 +45,8 @@ def loads(data: bytes | bytearray | memoryview, like: Any = None) -> Any:
     >>> om.loads(om.dumps(g)).params == g.params
     True
     """
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise BadCall(f"loads takes the bytes that dumps gave, not {data!r:.60}")
     return restored(parse(data), like)
 
 

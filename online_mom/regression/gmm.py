@@ -105,9 +105,11 @@ class GMM(OfRecords):
 
     def _solve(self, state: Any) -> tuple[Search, np.ndarray, np.ndarray]:
         """The finished search, the root of its weight, and the free parameters' response."""
-        count, size = self._traced.count, max(state.sums.sample_size, state.sums.n)
+        count, size = self._traced.count, state.worth()
         if not state.sums.weight or size < count:
-            raise NotEnoughData(f"{count} conditions need as many events, and there are {size:g}")
+            raise NotEnoughData(
+                f"{count} conditions need as many events, and there are {int(size)}"
+            )
         search = Search(Sample(self._traced, state), *map(np.array, self._box))
         root = search.begin()
         if count > search.free.sum():  # or the conditions are met, whatever their weights

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from online_mom._kernels import Basis, NamedSums, Plan
+from online_mom.accumulators.absent import check_few_lacking
 from online_mom.errors import Error, InfeasibleMoments, NoFit, NotEnoughData
 from online_mom.inference.estimate import Estimate, freedom
 from online_mom.regression.hypotheses import inverse_root, j_test, wald_f
@@ -103,6 +104,7 @@ class IVRegression(Line):
         weights: str = "relative",
         target: Hashable = None,
         features: Iterable[Hashable] | None = None,
+        absent: int | None = None,
     ) -> None:
         if method not in ("2sls", "gmm"):
             raise Error(f"method must be '2sls' or 'gmm', not {method!r}")
@@ -114,7 +116,7 @@ class IVRegression(Line):
                 f"not {len(self.endog)} and {len(self.instruments)}"
             )
         self.method, self.robust = method, bool(robust) or method == "gmm"
-        self._start(4 if self.robust else 2, weights, intercept, target, features)
+        self._start(4 if self.robust else 2, weights, intercept, target, features, absent)
         exog = [name for name in self.features or () if name not in self.endog]
         roles = (target, *self.endog, *self.instruments, *exog)
         distinct_names("target, features and instruments", roles)
@@ -157,6 +159,7 @@ class IVRegression(Line):
     def estimate(self) -> Estimate:
         """The parameters with their large-sample errors, the J test and `first_stage_f`."""
         with self._state as state:
+            check_few_lacking(state)
             fit = self._fit()
             dof = freedom(state.sums.sample_size, fit.instruments.rank)
             if self.robust:

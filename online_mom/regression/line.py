@@ -1,19 +1,27 @@
 """What least squares and instrumental variables share: named features and a fitted line."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sized
+from collections.abc import Callable, Collection, Hashable, Iterable, Sized
+from itertools import chain, compress
 from typing import Any, Self
 
 import numpy as np
 from river import base
 
-from online_mom._kernels import Basis, Batch, Plan, variable_place
+from online_mom._kernels import LACKING, LATE_IS_NOTED, Basis, Batch, Plan, variable_place
+from online_mom.accumulators.absent import check_few_lacking, notes_on_absence, settled_names
 from online_mom.accumulators.cross import CrossMoments
 from online_mom.accumulators.feeding import OfExamples, product_sums
-from online_mom.accumulators.inputs import as_column, check_length, raw_columns
+from online_mom.accumulators.inputs import (
+    Ragged,
+    as_column,
+    check_length,
+    raw_columns,
+    where_lacking,
+)
 from online_mom.errors import Error, IncompatibleState, InvalidObservation, NotEnoughData
 from online_mom.inference.estimate import Estimate
-from online_mom.regression.predictions import aligned_with, predictions_at
+from online_mom.regression.predictions import Predicting, predictions_at
 
 INTERCEPT = "intercept"
 Names = tuple[Any, ...]
@@ -22,6 +30,8 @@ Names = tuple[Any, ...]
 def distinct_names(setting: str, names: Iterable[Hashable]) -> Names:
     listed = names if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
     plain = tuple(name.item() if isinstance(name, np.generic) else name for name in listed)
+    if not all(isinstance(name, Hashable) for name in plain):
+        raise Error(f"the {setting} must be names, not {names!r:.60}")
     if len(set(plain)) < len(plain):
         raise Error(f"a name stands twice among the {setting}: {list(plain)}")
     return plain
@@ -44,7 +54,7 @@ def require_variables(needed: Names, names: Names, error: type[Error] = Incompat
 
 
 def _check_labels(X: Any, given: list[Hashable], features: list[Hashable]) -> None:
-    """An absent name counts as 0, but columns that go by position cannot be absent."""
+    """A name can be absent, but columns that go by position cannot."""
     if isinstance(X, np.ndarray) and X.ndim == 2:
         mistaken = not set(features).issubset(given)
     else:
@@ -57,7 +67,7 @@ def _check_labels(X: Any, given: list[Hashable], features: list[Hashable]) -> No
         )
 
 
-class Line(OfExamples, base.Regressor):
+class Line(OfExamples, Predicting, base.Regressor):
     """A regressor that is linear in the `features` of its state: by default, all but `target`."""
 
     weights: str
@@ -72,10 +82,12 @@ class Line(OfExamples, base.Regressor):
         intercept: bool,
         target: Hashable,
         features: Iterable[Hashable] | None,
+        absent: int | None,
     ) -> None:
-        self.weights, self.intercept, self.target = weights, bool(intercept), target
+        (self.target,) = distinct_names("target", [target])
+        self.weights, self.intercept = weights, bool(intercept)
         self.features = None if features is None else distinct_names("features", features)
-        self._use(product_sums(order, weights))
+        self._use(product_sums(order, weights, absent, LATE_IS_NOTED))
         self._check_names(self.features or ())
 
     @classmethod
@@ -95,7 +107,12 @@ class Line(OfExamples, base.Regressor):
         """
         if not isinstance(moments, CrossMoments) or moments._state.closed:
             raise IncompatibleState("a regression reads a CrossMoments that keeps every product")
-        settings |= {"weights": moments.weights, "target": target, "features": features}
+        settings |= {
+            "weights": moments.weights,
+            "absent": moments.absent,
+            "target": target,
+            "features": features,
+        }
         view = cls(**settings)
         if moments.order < view.moments.order:
             raise IncompatibleState(f"robust fits need moments of order 4, not {moments.order}")
@@ -123,6 +140,12 @@ class Line(OfExamples, base.Regressor):
         params = (INTERCEPT,) * self.intercept + self._regressors((*features, self.target))
         return params, dict.fromkeys(("r2", *self._figures), float)
 
+    def _reading_names(self) -> Collection[Any] | None:
+        names = settled_names(self._state, self.target) if self.features is None else self.features
+        if names is None:
+            return None
+        return [*chain(*self._column_names([name for name in names if name != self.target]))]
+
     def _regressors(self, names: Names) -> Names:
         """The features among a state's variables, in the order that users know them."""
         require_variables((self.target,), names)
@@ -147,8 +170,8 @@ class Line(OfExamples, base.Regressor):
     def _check_enough(self, needed: int) -> None:
         if not self._state.sums.weight:
             raise NotEnoughData("there are no events to fit")
-        if max(self._state.sums.sample_size, self.n) < needed:
-            raise NotEnoughData(f"this fit needs {needed} events, and has {self.n}")
+        if (worth := self._state.worth()) < needed:
+            raise NotEnoughData(f"this fit needs {needed} events, and has {int(worth)}")
 
     def _columns(self, plan: Plan) -> dict[Any, int | None]:
         """Each coefficient's column in the solution, or None where it is not identified."""
@@ -162,7 +185,8 @@ class Line(OfExamples, base.Regressor):
     @property
     def params(self) -> dict[Any, float]:
         """The intercept and the slopes. Those that the data cannot identify are NaN."""
-        with self._state:
+        with self._state as state:
+            check_few_lacking(state)
             plan = self._fitted()
             values = plan.solution.coefficients()
             return {n: math.nan if k is None else values[k] for n, k in self._columns(plan).items()}
@@ -176,7 +200,7 @@ class Line(OfExamples, base.Regressor):
 
     @property
     def r2(self) -> float:
-        """The share of the target's variance that is explained; with no intercept, about 0."""
+        """The share of the target's variance that is explained; with no constant, about 0."""
         with self._state:
             plan = self._solved()
             if not (plan and plan.solution.total_squares > 0):
@@ -193,6 +217,7 @@ class Line(OfExamples, base.Regressor):
         cov[unknown] = cov[:, unknown] = math.nan
         if lost := [repr(name) for name, k in columns.items() if k is None]:
             notes = [f"not identified (constant or collinear features): {', '.join(lost)}", *notes]
+        notes = [*notes, *notes_on_absence(self._state)]
         return Estimate(
             type(self).__name__,
             self.params,
@@ -203,9 +228,7 @@ class Line(OfExamples, base.Regressor):
             statistics={"r2": self.r2, **figures},
         )
 
-    def predict_many(self, X: Any) -> Any:
-        """`predict_one` of each row: a series for a pandas frame, and otherwise an array."""
-        X = list(X) if isinstance(X, Iterator) else X
+    def _predict_columns(self, X: Any) -> np.ndarray:
         given = {
             name: column if isinstance(column, Sized) else as_column(column, variable_place(name))
             for name, column in raw_columns(X).items()
@@ -213,12 +236,23 @@ class Line(OfExamples, base.Regressor):
         size = len(next(iter(given.values()), X))
         with self._state:
             plan = self._solved()
-            values = np.zeros(size)
-            if plan:
-                _check_labels(X, list(given), list(plan.features))
-                zeros = np.broadcast_to(0.0, size)
-                columns = [as_column(given.get(n, zeros), variable_place(n)) for n in plan.features]
-                for name, column in zip(plan.features, columns, strict=True):
-                    check_length(size, column, f"values{variable_place(name)}")
-                values = plan.predict_many(self, Batch(size, plan.features, columns, None))
-        return aligned_with(X, values)
+            if not plan:
+                return np.zeros(size)
+            _check_labels(X, list(given), list(plan.features))
+            columns, incomplete = [], np.zeros(size, bool)
+            for k, name in enumerate(plan.features, 1):
+                column = as_column(
+                    given.get(name, np.broadcast_to(LACKING, size)), variable_place(name)
+                )
+                check_length(size, column, f"values{variable_place(name)}")
+                if name not in given or isinstance(given[name], Ragged):
+                    if plan.in_absence(k) == 0:
+                        column = np.where(where_lacking(column), 0.0, column)
+                    incomplete |= where_lacking(column)
+                columns.append(column)
+            predictions = plan.predict_many(self, Batch(size, plan.features, columns, None))
+            for i in np.flatnonzero(incomplete) if incomplete.any() else ():
+                row = np.array([column[i] for column in columns], float)
+                present = compress(zip(plan.features, row, strict=True), ~where_lacking(row))
+                predictions[i] = plan.predict(self, dict(present))
+            return predictions

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from online_mom._kernels import Basis, LeastSquares, Plan
+from online_mom.accumulators.absent import check_few_lacking
 from online_mom.errors import Error
 from online_mom.inference.estimate import Estimate, freedom
 from online_mom.regression.hypotheses import wald_f
@@ -29,7 +30,7 @@ class LinearRegression(LeastSquares, Line, Predictive):
     ({'intercept': 2100.0, 'T': -25.0}, 900.0)
     """
 
-    l2: float
+    _l2: float
     robust: bool
     _figures = ("adj_r2", "residual_std", "f_stat", "f_pvalue")
 
@@ -41,12 +42,27 @@ class LinearRegression(LeastSquares, Line, Predictive):
         weights: str = "relative",
         target: Hashable = None,
         features: Iterable[Hashable] | None = None,
+        absent: int | None = None,
     ) -> None:
+        self.robust = bool(robust)
+        self._start(4 if robust else 2, weights, intercept, target, features, absent)
+        self.l2 = l2
+
+    @property
+    def l2(self) -> float:
+        """The ridge penalty. It can be changed at any time, since it is no part of the sums."""
+        return self._l2
+
+    @l2.setter
+    def l2(self, l2: float) -> None:
         if not (isinstance(l2, Real) and 0 <= float(l2) <= 1e200):
             raise Error(f"l2 must be a number from 0 to 1e200, not {l2!r}")
-        self.l2, self.robust = float(l2), bool(robust)
-        self._start(4 if robust else 2, weights, intercept, target, features)
-        self._configure(self.intercept, self.l2, self.robust)
+        self._l2 = float(l2)
+        self._configure(self.intercept, self._l2, self.robust, self.features is None)
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return {"l2"}
 
     def _fitted(self) -> Plan:
         plan = self._solved()
@@ -73,9 +89,14 @@ class LinearRegression(LeastSquares, Line, Predictive):
         (8.66, 8.333)
         """
         with self._state as state:
-            basis, cov, dof = self._uncertainty(self._fitted())
-            size, first = state.sums.sample_size, int(self.intercept)
-            f = wald_f(basis.effects[first:], cov[first:, first:])
+            check_few_lacking(state)
+            plan = self._fitted()
+            basis, cov, dof = self._uncertainty(plan)
+            size, first = state.sums.sample_size, int(plan.solution.has_constant)
+            tested = np.eye(basis.rank)[first:]  # the directions that a constant does not explain
+            if first and not self.intercept:
+                tested = np.linalg.svd(basis.constant(state.sums)[None])[2][1:]
+            f = wald_f(tested @ basis.effects, tested @ cov @ tested.T)
             figures = {
                 "adj_r2": 1 - (1 - self.r2) * (size - first) / dof,
                 "residual_std": math.sqrt(self.noise_var * size / dof),
@@ -91,4 +112,5 @@ class LinearRegression(LeastSquares, Line, Predictive):
             basis, cov, dof = self._uncertainty(plan)
             point = basis.at(plan.values(self, x))
             variance = self.noise_var * state.sums.sample_size / dof + point @ cov @ point
-            return plan.predict(self, x), math.sqrt(abs(variance)), dof
+            unbounded = plan.leverage(self, x, self.features is None) == math.inf
+            return plan.predict(self, x), math.inf if unbounded else math.sqrt(abs(variance)), dof

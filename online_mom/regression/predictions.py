@@ -1,12 +1,42 @@
 """What every regressor's predictions share."""
 
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from online_mom.accumulators.inputs import raw_columns
+from online_mom.indexes import check_indexes
 from online_mom.inference.estimate import Interval, t_quantile
+from online_mom.settings import overridden
+
+
+class Predicting:
+    """A regressor that predicts a whole frame at once."""
+
+    __slots__ = ()
+    predict_one: Callable[[Any], float]
+
+    def _predict_columns(self, X: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict_many(self, X: Any) -> Any:
+        """`predict_one` of each row: the same kind of series for a frame, and otherwise an
+        array.
+        """
+        X = list(X) if isinstance(X, Iterator) else X
+        check_indexes(X)
+        if not overridden(type(self), "predict_one"):
+            return _series_like(X, self._predict_columns(X))
+        rows = X if isinstance(X, list) and all(isinstance(row, Mapping) for row in X) else _rows(X)
+        return _series_like(X, np.array([self.predict_one(row) for row in rows], float))
+
+
+def _rows(frame: Any) -> list[dict[Any, Any]]:
+    columns = raw_columns(frame)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 class Predictive:
@@ -31,13 +61,14 @@ class Predictive:
         return centre - reach, centre + reach
 
 
-def aligned_with(frame: Any, values: np.ndarray) -> Any:
-    """A series on the index of a pandas frame, as river returns. For others, the array."""
-    if type(frame).__module__.partition(".")[0] != "pandas":
-        return values
-    import pandas
-
-    return pandas.Series(values, index=frame.index, copy=False)
+def _series_like(frame: Any, values: np.ndarray) -> Any:
+    """A series of the frame's own library, as river returns. For anything else, the array."""
+    library = type(frame).__module__.partition(".")[0]
+    if library == "pandas":
+        return sys.modules[library].Series(values, index=frame.index, copy=False)
+    if library == "polars":
+        return sys.modules[library].Series(values)
+    return sys.modules[library].chunked_array([values]) if library == "pyarrow" else values
 
 
 def predictions_at(model: Any, x: dict[Any, float]) -> dict[Any, Callable[[], Any]]:

@@ -55,6 +55,8 @@ def _storable(column: list[Any], pandas: bool) -> Any:
     present = types - {type(None)}
     if types == {int} and min(column) >= -(2**63) and max(column) < 2**63:
         return np.array(column, np.int64)
+    if str in types:  # frames refuse the halves of characters that a file's name may have
+        column = [_valid(key) if type(key) is str and not key.isascii() else key for key in column]
     if present == {datetime}:  # a repeated hour has a fixed offset, but a column has one zone
         zones = {key.tzinfo for key in column if key}
         if len(zones) > 1 and None not in zones:
@@ -69,3 +71,7 @@ def _storable(column: list[Any], pandas: bool) -> Any:
     if len(present) > 1 or tuple in types or huge:
         return [None if key is None else repr(key) for key in column]
     return column
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

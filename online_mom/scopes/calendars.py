@@ -19,6 +19,8 @@ LONGEST_GAP = 100_000
 MAX_EMPTY = 2_000_000
 
 _HOUR = 3600 * SECOND
+_WEEK = 168 * _HOUR
+_LONG_AGO = -5 * 10**18  # before any time that an event can have
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -49,6 +51,7 @@ class Calendar:
         # No interval starts inside a quantum: clocks change by, and on, quarter hours.
         self.quantum = period if tz is None else math.gcd(period, _HOUR // 4)
         self.start = lru_cache(4096)(self._start)
+        self._back = lru_cache(64)(self._back_from)
 
     def _offset(self, t: int) -> int:
         return _offset_of(datetime.fromtimestamp(t // SECOND, self.zone))
@@ -61,9 +64,14 @@ class Calendar:
             t -= t % (_HOUR // 4) + self.quantum  # a repeated hour lengthens the interval before it
         offset = self._offset(t)
         wall = (t + offset) // self.period * self.period
-        if self.period <= _HOUR and self._offset(wall - offset) == offset:
+        if self.period > _HOUR:
+            return self.first_showing(wall)
+        if self._offset(wall - offset) == offset:
             return wall - offset  # so a repeated hour makes intervals of its own
-        return self.first_showing(wall)
+        while self._offset(t - self.quantum) == offset:  # back to the change of the clock
+            t -= t % (_HOUR // 4) or _HOUR // 4
+        jumped_over = self._wall(t - self.quantum) < wall
+        return t if jumped_over else self.start(t - self.quantum)
 
     def first_showing(self, wall: int) -> int:
         """When the local clock first shows this time, or jumps over it."""
@@ -105,13 +113,27 @@ class Calendar:
 
     def back(self, t: int, count: int) -> int:
         """The start of the interval `count` before the one that holds `t`."""
-        start = self.start(t) - count * self.period
-        if start < -5 * 10**18:  # before any time that an event can have
-            return -5 * 10**18
-        if self.zone is None or self.period <= _HOUR:
-            return self.start(start)
-        wall = (self._wall(self.start(t)) // self.period - count) * self.period
-        return self.start(self.first_showing(wall))
+        start = self.start(t)
+        if start - count * self.period < _LONG_AGO:
+            return _LONG_AGO
+        return start - count * self.period if self.zone is None else self._back(start, count)
+
+    def _back_from(self, start: int, count: int) -> int:
+        """In strides of up to a week, and one interval at a time across a change of the clock."""
+        stride = longest = max(_WEEK // self.period, 1)
+        while count:
+            stride = min(stride, count)
+            earlier = start - stride * self.period
+            steady = (
+                self._offset(earlier - 3 * _HOUR) == self._offset(start) == self._offset(earlier)
+            )
+            if steady and self._wall(start) % self.period == 0:
+                start, count, stride = earlier, count - stride, longest
+            elif stride > 1:
+                stride //= 2
+            else:
+                start, count = self.start(start - self.quantum), count - 1
+        return start
 
     def codes(self, times: np.ndarray) -> tuple[np.ndarray, list[int]]:
         """A code for each time, and the distinct starts that the codes stand for."""

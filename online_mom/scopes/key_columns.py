@@ -1,17 +1,18 @@
 """Users' columns of keys as codes, with the distinct plain keys that they stand for."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from online_mom._kernels import Coder, codes_of_integers, codes_of_objects, in_threads, recode
-from online_mom.accumulators.inputs import check_length, raw_columns
+from online_mom.accumulators.inputs import check_length, dtype_of, raw_columns
 from online_mom.errors import InvalidObservation
 
-_NOT_FOR_ARROW = ("Object", "Int128", "UInt128", "Sparse", "period", "interval")
+_NOT_FOR_ARROW = ("Object", "Int128", "UInt128", "Sparse", "Period", "Interval")
+_FEW_KEYS = 1 << 16
 Coded = tuple[np.ndarray, Sequence[Any]]
 
 
@@ -29,14 +30,35 @@ def key_column(keys: Any) -> Coded:
         raise InvalidObservation(f"expected a column of keys, not {keys!r:.60}")
     if isinstance(keys, np.ma.MaskedArray) or not hasattr(keys, "__array__"):
         return codes_of_objects(keys)
-    dtype = getattr(keys, "dtype", None)
+    dtype = dtype_of(keys)
     if isinstance(dtype, np.dtype):
         return _of_array(np.asarray(keys))
-    if hasattr(keys, "cat") and hasattr(keys.cat, "codes"):  # pandas' categories; -1 is missing
-        return _relabelled(np.asarray(keys.cat.codes) + np.int64(1), [None, *keys.cat.categories])
-    if find_spec("pyarrow") and not str(dtype).startswith(_NOT_FOR_ARROW):
+    if type(dtype).__name__ == "CategoricalDtype":  # pandas', in which the code -1 is missing
+        keys = getattr(keys, "array", keys)
+        return _of_categories(np.asarray(keys.codes), keys.categories)
+    if _is_categorical(dtype):  # polars would hand every category to Arrow
+        keys = keys.cast(str) if len(keys) < _FEW_KEYS else keys
+    elif type(dtype).__name__.startswith(_NOT_FOR_ARROW):
+        return codes_of_objects(keys)
+    if _has_arrow():
         return _of_arrow(keys)
     return codes_of_objects(keys)
+
+
+@cache
+def _has_arrow() -> bool:
+    return find_spec("pyarrow") is not None
+
+
+def _is_categorical(dtype: Any) -> bool:
+    return type(dtype).__name__ in ("Categorical", "Enum")
+
+
+def _of_categories(codes: np.ndarray, categories: Any) -> Coded:
+    if len(categories) > len(codes):  # a small batch must not pay for all of them
+        used, which = np.unique(np.append(codes, -1), return_inverse=True)
+        codes, categories = which[:-1] - 1, categories.take(used[1:])
+    return _relabelled(codes + np.int64(1), [None, *categories])
 
 
 def _is_column(value: Any) -> bool:
@@ -75,6 +97,14 @@ def _of_arrow(keys: Any) -> Coded:
         else pa.array(keys)
     )
     column = pa.chunked_array([column] if isinstance(column, pa.Array) else column)
+    if pa.types.is_dictionary(column.type) and any(
+        len(c.dictionary) > len(c) for c in column.chunks
+    ):
+        column = pa.chunked_array(
+            [c.dictionary.take(c.indices) for c in column.chunks], column.type.value_type
+        )
+    if column.type == pa.float16():  # Arrow's dictionaries would take them for integers
+        column = column.cast(pa.float64())
     if pa.types.is_integer(column.type) and not column.null_count:
         return _of_array(column.to_numpy())
     if column.type in (pa.string(), pa.large_string(), pa.string_view()):

@@ -16,6 +16,7 @@ from online_mom._kernels import (
     plain_key,
 )
 from online_mom.contract import Contract, merge
+from online_mom.errors import BadCall, UnknownKey
 from online_mom.reports.frames import as_frame
 from online_mom.reports.table import table_of
 from online_mom.scopes.calendars import Calendar, zone_name
@@ -60,7 +61,7 @@ class Collection(Enclosing):
         return {"len": len(self)} | super()._readings()
 
     def __len__(self) -> int:
-        return len(self._state.members)
+        return self._state.size
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.keys())
@@ -120,11 +121,11 @@ class Grouped(Collection):
         return keys, [*map(state.members.__getitem__, keys)]
 
     def __contains__(self, key: Any) -> bool:
-        return plain_key(key) in self._state.members
+        return self._state.find(plain_key(key)) is not None
 
     def __getitem__(self, key: Any) -> Any:
         with self._state as state:
-            return self._handed_out(state.members[plain_key(key)].copy_to_read())
+            return self._handed_out(_known(key, state.find(plain_key(key))).copy_to_read())
 
     def __delitem__(self, key: Any) -> None:
         self.pop(key)
@@ -132,7 +133,7 @@ class Grouped(Collection):
     def pop(self, key: Any) -> Any:
         """Drop a group, and return it."""
         with self._state as state:
-            return self._handed_out(state.members.pop(plain_key(key)))
+            return self._handed_out(_known(key, state.pop(plain_key(key))))
 
     def rollup(self, by: int | Sequence[int] | Callable[[Any], Any]) -> Self:
         """Coarser groups: by some positions of tuple keys, or by a function of the key.
@@ -147,10 +148,11 @@ class Grouped(Collection):
             if callable(by):
                 return by(key)
             if not isinstance(key, tuple) and key is not None:
-                raise TypeError(f"the key {key!r} is not a tuple: roll up by a function")
-            if isinstance(by, Sequence):
-                return key and tuple(key[i] for i in by)
-            return key and key[by]
+                raise BadCall(f"the key {key!r} is not a tuple: roll up by a function")
+            try:
+                return key and (tuple(key[i] for i in by) if isinstance(by, Sequence) else key[by])
+            except (IndexError, TypeError):
+                raise BadCall(f"the key {key!r} has no position {by!r}") from None
 
         with self._state as state:
             result = state.handed_out(state.blank())
@@ -158,6 +160,12 @@ class Grouped(Collection):
             for key, own in list(state.members.items()):
                 result.pool(plain_key(coarser(key)), own, False)
         return self._around(result)
+
+
+def _known(key: Any, state: State | None) -> State:
+    if state is None:
+        raise UnknownKey(f"there is no group {key!r:.100}")
+    return state
 
 
 def _rank(key: Any) -> tuple[Any, ...]:
@@ -198,6 +206,7 @@ class Tumbling(Collection):
         self._hold(
             periods_state(prototype, Calendar(span, self.tz), self.keep or 0),
             timing=NEEDS_TIME,
+            erasing=span * max(self.keep - 1, 1) if self.keep else FOREVER,
             max_jump=largest_jump(100 * span * self.keep) if self.keep else FOREVER,
             zoned=tz is not None,
         )
@@ -233,12 +242,15 @@ class Tumbling(Collection):
         return self._state.calendar.start(nanoseconds)
 
     def __contains__(self, t: Any) -> bool:
-        return self._start(t) in self._state.members
+        return self._state.find(self._start(t)) is not None
 
     def __getitem__(self, t: Any) -> Any:
         """The interval that holds `t`, which may be empty. One that `keep` has dropped is gone."""
         with self._state as state:
             start = self._start(t)
             if start < state.oldest:
-                raise KeyError(f"the interval of {t!r} is older than the {self.keep} that are kept")
-            return self._handed_out(state.members.get(start, state.prototype).copy())
+                raise UnknownKey(
+                    f"the interval of {t!r} is older than the {self.keep} that are kept"
+                )
+            own = state.find(start)
+            return self._handed_out((state.prototype if own is None else own).copy_to_read())

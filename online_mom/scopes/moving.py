@@ -1,6 +1,6 @@
 """`Rolling` and `Decayed`: one state of the recent past."""
 
-import copy
+import math
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
@@ -19,8 +19,9 @@ from online_mom._kernels import (
     decay_state,
     window_state,
 )
+from online_mom.accumulators.moments import Moments
 from online_mom.contract import Contract
-from online_mom.errors import Error, IncompatibleState
+from online_mom.errors import BadCall, Error, IncompatibleState, UnknownKey
 from online_mom.scopes.nesting import Enclosing, documented
 from online_mom.scopes.spans import (
     NEVER,
@@ -31,10 +32,11 @@ from online_mom.scopes.spans import (
     period_in_nanoseconds,
     seconds_in,
 )
-from online_mom.scopes.tracing import Trace, any_trace, quick_trace, trace_decay, trace_window
+from online_mom.scopes.tracing import any_trace, quick_trace, trace_decay, trace_window
 from online_mom.settings import whole_number
 
 MAX_SIZE = 10**9
+ERASING_HALF_LIVES = 4
 
 
 class Recent(Moving, Enclosing):
@@ -47,6 +49,23 @@ class Recent(Moving, Enclosing):
 
     def _plain(self) -> Contract:
         return self.get()._plain()
+
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        """Change the template's mutable settings, as in `{"template": {"l2": 1.0}}`."""
+        if not isinstance(new_attrs, dict) or new_attrs.keys() - {"template"}:
+            raise Error(f"only the settings of the template can be changed, not {new_attrs!r:.80}")
+        template = self.template.clone()  # copies of this scope share the present one
+        template.mutate(new_attrs.get("template", {}))
+        self.template = template
+        self._swap(template)
+
+    def _read_present(self, present: Contract, reading: Any) -> float:
+        try:
+            return present._read(reading)
+        except UnknownKey:
+            if not callable(reading) and (self._state.ragged or reading in self._state.names):
+                return math.nan  # a variable that has left the window, or has yet to come
+            raise
 
     def _check_shardable(self, timed: bool) -> None:
         if self._counts_events(timed):
@@ -69,19 +88,16 @@ class Recent(Moving, Enclosing):
         reading: str | Callable[[Any], float]
         if "reading" in named:
             reading = named.pop("reading")
+        elif not columns:
+            raise BadCall("trace needs columns of events, and a reading")
         else:
             columns, reading = columns[:-1], columns[-1]
         batch, kind = self._checked_batch(columns, named, t)
-        with self._state as state:
-            if quick := quick_trace(self, batch, reading):
-                return self._traced(batch, kind, reading, quick)
-            trial = copy.copy(self)  # any other reading may raise halfway
-            readings = trial._traced(batch, kind, reading, partial(any_trace, trial, reading))
-            state.add_batch(self._admit(batch, kind))
-            return readings
+        return self._state.all_or_nothing(self._traced, batch, kind, reading)
 
-    def _traced(self, batch: Batch, kind: int, reading: Any, trace: Trace) -> np.ndarray:
+    def _traced(self, batch: Batch, kind: int, reading: Any) -> np.ndarray:
         timed = self._admit(batch, kind)
+        trace = quick_trace(self, timed, reading) or partial(any_trace, self, reading)
         if timed is batch:
             return trace(batch)
         # An event without a time is skipped, and so repeats the reading before it.
@@ -123,6 +139,7 @@ class Rolling(Recent):
         self._hold(
             window_state(prototype, self.size or 0, span),
             timing=NEEDS_TIME if timed else IGNORES_TIME,
+            erasing=span or FOREVER,
             max_jump=largest_jump(100 * span) if span else FOREVER,
         )
 
@@ -155,6 +172,7 @@ class Decayed(Recent):
         self._hold(
             decay_state(prototype, length),
             timing=NEEDS_TIME if isinstance(self.half_life, timedelta) else TAKES_TIME,
+            erasing=ERASING_HALF_LIVES * length * SECOND,
             max_jump=largest_jump(20_000 * length * SECOND),
         )
 
@@ -166,7 +184,19 @@ class Decayed(Recent):
     ) -> int:
         if reading == "sample_var":  # which needs the squared weights too
             return 0
-        return trace_decay(self._state, read, order, batch, out)
+        return trace_decay(
+            self._state, read, order, batch, out, not isinstance(self.template, Moments)
+        )
+
+
+class _NoTime:
+    """A default other than None, which is a missing time."""
+
+    def __repr__(self) -> str:
+        return "None"
+
+
+_NO_TIME = _NoTime()
 
 
 class _Regressor(base.Regressor):
@@ -177,8 +207,8 @@ class _Regressor(base.Regressor):
     _predict_one: Callable[[Any], float]
     get: Callable[[], Any]
 
-    def learn_one(self, x: Any, y: Any, w: Any = 1.0, t: Any = None) -> None:
-        if t is None:
+    def learn_one(self, x: Any, y: Any, w: Any = 1.0, t: Any = _NO_TIME) -> None:
+        if t is _NO_TIME:
             self.update(x, y, w=w)
         else:
             self.update(x, y, w=w, t=t)
@@ -205,8 +235,6 @@ def _unit_test_template() -> Any:
 class RollingRegressor(Rolling, _Regressor):
     """What `Rolling` makes of a regressor."""
 
-    _saved_as = "Rolling"
-
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
         yield {"template": _unit_test_template(), "size": 50}
@@ -215,12 +243,11 @@ class RollingRegressor(Rolling, _Regressor):
 class DecayedRegressor(Decayed, _Regressor):
     """What `Decayed` makes of a regressor."""
 
-    _saved_as = "Decayed"
-
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
         yield {"template": _unit_test_template(), "half_life": 50}
 
 
-Rolling._as_regressor = RollingRegressor
-Decayed._as_regressor = DecayedRegressor
+Rolling._as_regressor, Decayed._as_regressor = RollingRegressor, DecayedRegressor
+# A pipeline calls a step by the name of its class, and so does saved state.
+RollingRegressor.__name__, DecayedRegressor.__name__ = "Rolling", "Decayed"

@@ -4,9 +4,11 @@ from itertools import chain
 from typing import Any, ClassVar, Self
 
 from online_mom._kernels import (
+    ABSENT_IS_ZERO,
     FOREVER,
     IGNORES_TIME,
     KINDS,
+    LATE_IS_REFUSED,
     NEEDS_TIME,
     Batch,
     Scope,
@@ -18,6 +20,7 @@ from online_mom._kernels import (
 from online_mom.accumulators.inputs import check_length
 from online_mom.contract import Contract
 from online_mom.errors import Error, InvalidObservation
+from online_mom.indexes import check_indexes
 from online_mom.scopes.key_columns import key_column
 from online_mom.scopes.spans import NEVER, time_column
 from online_mom.settings import overridden
@@ -46,7 +49,7 @@ class Enclosing(Scope, Contract):
                 f"{type(template).__name__} has its own {own[0]}, which a scope would pass over, "
                 "because it feeds the sums directly: transform the events before the scope"
             )
-        self.template = template.clone()
+        self.template = template._emptied()
         if len(self._nesting()) > MAX_DEPTH:
             raise Error(f"scopes nest at most {MAX_DEPTH} deep")
         return self.template._state.blank()
@@ -57,10 +60,13 @@ class Enclosing(Scope, Contract):
         *,
         keys: int = 0,
         timing: int = IGNORES_TIME,
+        erasing: float = FOREVER,
         max_jump: int = FOREVER,
         zoned: bool = False,
     ) -> None:
-        self._enclose(self.template, state, keys, timing, max_jump, zoned)
+        self._enclose(
+            self.template, state, keys, timing, int(min(erasing, FOREVER)), max_jump, zoned
+        )
         if self._n_keys > MAX_KEYS:
             raise Error(f"Grouped nests at most {MAX_KEYS} deep: use tuples as keys")
 
@@ -98,7 +104,7 @@ class Enclosing(Scope, Contract):
         return super()._description() | {"template": self.template._description()}
 
     def _reformed(self, description: dict[str, Any]) -> Self:
-        return self.clone({"template": self.template._reformed(description.get("template", {}))})
+        return self._emptied({"template": self.template._reformed(description.get("template", {}))})
 
     def _handed_out(self, inner: State) -> Any:
         """A template that reads a state which this scope no longer shares."""
@@ -121,14 +127,20 @@ class Enclosing(Scope, Contract):
         if self._timing == IGNORES_TIME:
             raise Error("this scope does not go by time")
         now, _, kind = parse_time(t)
-        with self._state as state:
-            state.kind = self._kind_with(kind)
-            state.advance(now)
+
+        def advance() -> None:
+            self._set_kind(self._kind_with(kind), False)
+            self._state.advance(now)
+
+        self._state.all_or_nothing(advance)
 
     def update_many(self, *columns: Any, t: Any = None, **named: Any) -> None:
         batch, kind = self._checked_batch(columns, named, t)
-        with self._state as state:
-            state.add_batch(self._admit(batch, kind))
+        self._state.all_or_nothing(lambda: self._add(self._admit(batch, kind)))
+
+    def _add(self, batch: Batch) -> None:
+        state = self._state
+        state.admit_each(batch) if batch.ragged else state.add_batch(batch)
 
     def _checked_batch(
         self, columns: tuple[Any, ...], named: dict[str, Any], t: Any
@@ -136,6 +148,7 @@ class Enclosing(Scope, Contract):
         """The batch and the kind of its times."""
         *keys, x, y, w = arguments(list(columns), named, self._n_keys, self._arity)
         leaf: Any = self._leaf
+        check_indexes(*keys, x, y, w, t)
         batch = leaf._batch(x, y, w)
         leaf._check(batch)
         coded = [key_column(column) for column in reversed(keys)]
@@ -149,26 +162,43 @@ class Enclosing(Scope, Contract):
         return batch.time(times, fractions), kind
 
     def _admit(self, batch: Batch, kind: int) -> Batch:
-        """Under the lock: raise if the state cannot take the batch, or return its timed rows."""
+        """Within `all_or_nothing`: raise if the state cannot take the batch, or return its
+        timed rows.
+        """
         state, size = self._state, batch.size
         if self._timing == NEEDS_TIME and batch.t is None:
             raise InvalidObservation("this scope goes by event time: give t=")
         if batch.t is not None and size:
-            if self._max_jump < FOREVER:
+            if self._erasing < FOREVER:
                 self._check_jumps(batch.t)
             if batch.t.min() == NEVER:
                 batch = batch[(batch.t != NEVER).nonzero()[0]]
-        kind = self._kind_with(kind) if self._timing and batch.size else state.kind
+        if self._timing and batch.size:
+            self._set_kind(self._kind_with(kind), False)
         if batch.names is not None and batch.size:
-            state.names = state.names_with(batch.names, InvalidObservation)
-        state.kind = kind
+            batch.ragged = batch.ragged or self._needs_judging(batch.names)
+            if not batch.ragged:
+                state.meet(
+                    batch.names, NEVER if batch.t is None else batch.t.max(), InvalidObservation
+                )
         state.n_untimed += size - batch.size
         return batch
+
+    def _needs_judging(self, names: tuple[Any, ...]) -> bool:
+        """Whether rows with these variables may be skipped or refused, which goes event by
+        event.
+        """
+        state, known, given = self._state, set(self._state.names), set(names)
+        if state.absence_rule() == LATE_IS_REFUSED:
+            return state.ragged or bool(known and known != given)
+        return state.absence_rule() != ABSENT_IS_ZERO and not known <= given
 
 
 def documented(first: str, tracing: bool = False) -> dict[str, tuple[str, str]]:
     """The `_documented` of a scope whose own arguments, before the template's, are `first`."""
-    shifting = "`y` is for a template that takes one, and each `Grouped` within takes a key first."
+    shifting = (
+        "A template that takes no `y` may leave it out. Each `Grouped` within takes a key first."
+    )
     methods = {
         "update": (
             f"{first}x, y=None, w=1.0, *, t=None",

@@ -1,5 +1,6 @@
 """Users' times and spans as nanoseconds, and back."""
 
+import math
 from datetime import UTC, datetime, timedelta, tzinfo
 from numbers import Real
 from typing import Any
@@ -9,13 +10,15 @@ import numpy as np
 from online_mom._kernels import (
     FOREVER,
     KINDS,
+    parse_time,
     plain_key,
     times_of_datetime64,
     times_of_objects,
     times_of_seconds,
 )
-from online_mom.accumulators.inputs import as_column, decoded, dtype_of, has
+from online_mom.accumulators.inputs import as_column, decoded, dtype_of
 from online_mom.errors import Error, InvalidObservation
+from online_mom.indexes import has
 
 Span = float | timedelta | np.timedelta64
 NEVER = np.iinfo(np.int64).min
@@ -81,10 +84,13 @@ def time_column(times: Any) -> tuple[np.ndarray, np.ndarray | None, int]:
 
 
 def as_given(t: int, kind: int, zone: tzinfo | None) -> float | datetime:
-    """A time in the form that the feed uses."""
+    """A time in the form that the feed uses, rounded up so that it lies in its own interval."""
     if zone is None and KINDS[kind] not in ("naive", "aware"):
-        return t / SECOND
-    moment = datetime(1970, 1, 1) + timedelta(microseconds=t // 1000)
+        seconds = t / SECOND
+        while t % SECOND and parse_time(seconds)[0] < t:
+            seconds = math.nextafter(seconds, math.inf)
+        return seconds
+    moment = datetime(1970, 1, 1) + timedelta(microseconds=-(-t // 1000))
     if KINDS[kind] == "naive":
         return moment
     return plain_key(moment.replace(tzinfo=UTC).astimezone(zone or UTC))

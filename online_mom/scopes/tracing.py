@@ -1,7 +1,6 @@
 """Choosing the quickest way to a reading after every event, and stitching its pieces together."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -21,7 +20,7 @@ from online_mom._kernels import (
 )
 from online_mom.accumulators.feeding import Summarised
 from online_mom.accumulators.summaries import Summary
-from online_mom.errors import Error, NoFit
+from online_mom.errors import Error
 from online_mom.settings import overridden
 
 _CHUNK = 1 << 15  # rows whose tables stay in cache
@@ -29,24 +28,18 @@ Trace = Callable[[Batch], np.ndarray]
 
 
 def any_trace(scope: Any, reading: Any, batch: Batch) -> np.ndarray:
-    readings = trace_states(scope._state, batch, partial(_read_one, scope, reading))
-    if not callable(reading) and np.isnan(readings).all():
-        plain = scope._plain()
-        with suppress(NoFit):
-            if plain.n and not plain._has_statistic(reading) and reading not in plain._values():
-                raise Error(f"there is no reading {reading!r} among {list(plain._values())}")
-    return readings
+    return trace_states(scope._state, batch, partial(_read_one, scope, reading))
 
 
 def _read_one(scope: Any, reading: Any, snapshot: Any) -> float:
-    value = scope._handed_out(snapshot)._read(reading)
+    value = scope._read_present(scope._handed_out(snapshot), reading)
     if not isinstance(value, Real | np.bool_):
         raise Error(f"the reading {reading!r} is a {type(value).__name__}, not a number")
     return float(value)
 
 
 def quick_trace(scope: Any, batch: Batch, reading: Any) -> Trace | None:
-    """A function that adds the batch and returns the readings, if there is one that cannot fail."""
+    """A function that adds the batch and returns the readings, if there is a quick one."""
     state, template = scope._state, scope.template
     if callable(reading):
         return None
@@ -89,6 +82,7 @@ class _Quick(Summary):
     def __init__(self, table: np.ndarray, n: Any) -> None:
         self.weight, self.mean, *self.centrals = table
         self.n = self.n_eff = n
+        self.worth = n + 0.5
         self.order = len(table) - 1
         self.min = self.max = self.n_missing = self.bessel = np.broadcast_to(np.nan, len(self.mean))
 
@@ -149,11 +143,16 @@ def trace_window(window: Any, read: Any, order: int, batch: Batch, out: np.ndarr
     return batch.size
 
 
-def trace_decay(decay: Any, read: Any, order: int, batch: Batch, out: np.ndarray) -> int:
+def trace_decay(
+    decay: Any, read: Any, order: int, batch: Batch, out: np.ndarray, needs_worth: bool
+) -> int:
+    """A fit `needs_worth`, for which the count can stand only while no silence has cut it down."""
     form = decay.prototype.form
     if (
         batch.t is not None
         or decay.half_life < 1
+        or (needs_worth and (decay.half_life < 8 or decay.tally()["n_missing"]))
+        or (needs_worth and np.isnan(batch.columns[0]).any())
         or form["order"] not in (1, 2, 4)
         or form["weights"] == "counts"
     ):

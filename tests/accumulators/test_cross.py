@@ -57,7 +57,7 @@ records = st.lists(
 
 @given(records, records, records, st.sampled_from([2, 3, 4]))
 def test_shards_with_different_variables(xs, ys, zs, order):
-    a, b, c = (om.CrossMoments(order) for _ in range(3))
+    a, b, c = (om.CrossMoments(order, absent=0) for _ in range(3))
     for shard, events in (a, xs), (b, ys), (c, zs):
         for event in events:
             shard.update(event)

@@ -83,7 +83,6 @@ def test_very_long_columns_with_nulls(make):
         (1e80, "overflow"),
         (1j, "not a number"),
         (date(2020, 1, 1), "not a number"),
-        (np.timedelta64(3, "s"), "not a number"),
         (NANOSECONDS, "more digits"),
         (10**400, "more digits"),
     ],

@@ -228,7 +228,7 @@ def test_frames_with_other_columns(form):
     frame = form(x | {"site": ["north"] * 60})
     cp = fitted(frame, y, on="T")
     assert cp.params == fitted(x, y).params
-    assert list(cp.predict_many(frame)) == [cp.predict_one({"T": t}) for t in x["T"]]
+    assert np.asarray(cp.predict_many(frame)).tolist() == [cp.predict_one({"T": t}) for t in x["T"]]
 
 
 def test_an_absent_temperature_is_missing_not_zero():

@@ -97,7 +97,8 @@ def test_scaling_the_weights_changes_nothing(robust):
     w, template = np.random.default_rng(3).random(len(y)), om.LinearRegression(l2=50, robust=robust)
     a, b = (by_batch(template, x, y, w * scale) for scale in (1, 1e-12))
     assert a.estimate().cov == pytest.approx(b.estimate().cov, rel=1e-12)
-    assert a.predict_interval({"x0": 1}) == pytest.approx(b.predict_interval({"x0": 1}), rel=1e-12)
+    at = dict.fromkeys(x, 1)
+    assert a.predict_interval(at) == pytest.approx(b.predict_interval(at), rel=1e-12)
 
 
 @pytest.mark.parametrize("robust", [False, True])

@@ -147,7 +147,7 @@ def test_a_reading_follows_its_own_state():
     before = model.params
     for twin in copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         assert twin.params == before
-        twin.learn_one({"price": 1, "z1": 1}, 100)
+        twin.learn_one({"price": 1, "z1": 1, "z2": 0, "x": 0}, 100)
         assert twin.params != before == model.params
 
 
@@ -158,7 +158,7 @@ def test_rivers_checks(method):
 
 @pytest.mark.parametrize("seed", [5, 12, 65])
 def test_predictions_wait_for_a_fit_that_keeps_its_digits(seed):
-    model = om.IVRegression(["gallup"], ["ipsos", "you_gov"], "gmm")
+    model = om.IVRegression(["gallup"], ["ipsos", "you_gov"], "gmm", absent=0)
     (check,) = (c for c in checks.yield_checks(model) if c.__name__ == "check_emerging_features")
     random.seed(seed)
     check(model)

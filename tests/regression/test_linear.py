@@ -70,7 +70,8 @@ def test_before_there_is_enough_data():
         r.estimate()
 
 
-def test_absent_is_zero_and_missing_skips(fitted):
+def test_absent_can_be_zero_while_missing_skips():
+    fitted = by_batch(om.LinearRegression(absent=0), X, Y)
     fitted.learn_one({"a": 3}, 4)
     fitted.learn_one({"a": None, "b": 1}, 4)
     fitted.learn_one({"a": 1, "b": 1}, math.nan)
@@ -86,12 +87,12 @@ def test_absent_is_zero_and_missing_skips(fitted):
 def test_predict_many_is_predict_one(fitted, kind):
     a, b = np.random.default_rng(0).normal(size=(2, 1100))
     expected = [fitted.predict_one({"a": p, "b": q}) for p, q in zip(a, b, strict=True)]
-    assert list(fitted.predict_many(kind({"b": b, "a": a}))) == expected
+    assert np.asarray(fitted.predict_many(kind({"b": b, "a": a}))).tolist() == expected
 
 
-def test_predict_many_in_several_parts(fitted):
-    a = np.arange(300_000.0)
-    expected = lstsq(X, Y)
+def test_predict_many_in_several_parts():
+    fitted, a = by_batch(om.LinearRegression(), {"a": X["a"]}, Y), np.arange(300_000.0)
+    expected = lstsq({"a": X["a"]}, Y)
     np.testing.assert_allclose(fitted.predict_many({"a": a}), expected[0] + expected[1] * a)
     a[-1] = math.inf
     with pytest.raises(om.InvalidObservation, match="position 299999"):
@@ -183,7 +184,7 @@ def test_copies_are_whole_and_apart(fitted):
     before = fitted.predict_one({"a": 1})
     for twin in copy.deepcopy(fitted), pickle.loads(pickle.dumps(fitted)), sum([fitted]):
         assert om.dumps(twin) == om.dumps(fitted)
-        twin.learn_one({"a": 1}, 100)
+        twin.learn_one({"a": 1, "b": 3}, 100)
         assert twin.predict_one({"a": 1}) > before == fitted.predict_one({"a": 1})
     with pytest.raises(om.IncompatibleState, match="l2"):
         fitted + om.LinearRegression(l2=1)
@@ -211,7 +212,7 @@ EXAMPLES = st.lists(st.tuples(st.dictionaries(st.sampled_from("abc"), SMALL), SM
 
 @given(st.lists(EXAMPLES, min_size=1, max_size=4).filter(any))
 def test_shards_with_different_features_merge_to_the_least_squares_fit(shards):
-    parts = [om.LinearRegression() for _ in shards]
+    parts = [om.LinearRegression(absent=0) for _ in shards]
     for part, shard in zip(parts, shards, strict=True):
         for x, y in shard:
             part.learn_one(x, y)
@@ -231,7 +232,7 @@ def test_columns_by_position_are_not_taken_for_absent_features():
     for model, rows in (named, array), (named, [[1, 2]]), (numbered, X), (numbered, array[:, :1]):
         with pytest.raises(om.InvalidObservation, match="the model's features are"):
             model.predict_many(rows)
-    assert named.predict_many({"new": [1]}) == pytest.approx([named.params["intercept"]])
+    assert named.predict_many({"new": [1]}) == pytest.approx([np.mean(Y)])
     assert numbered.predict_many([{1: 2}]) == pytest.approx([numbered.predict_one({1: 2})])
 
 

@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -227,3 +228,14 @@ def test_copies_go_on_by_themselves():
     q.update(0, 7)
     second.update_many([10] * 4)
     assert [w.get().mean for w in (first, q[0], second)] == [23.6, 5, 9.2]
+
+
+def test_reading_a_window_of_groups_takes_little_memory():
+    rng, window = np.random.default_rng(0), om.Rolling(om.Grouped(om.Moments()), size=160_000)
+    window.update_many(rng.integers(0, 16_000, 170_000), rng.random(170_000))
+    tracemalloc.start()
+    try:
+        assert window.get().n == 160_000
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()

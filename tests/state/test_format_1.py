@@ -75,6 +75,21 @@ def test_the_comparison_sees_a_wrong_sum(name, power):
         expect_alike(om.loads(sealed(msgpack.packb([description, words.tobytes()]))), fed(name))
 
 
+@pytest.mark.parametrize("opened", [from_file, into_template, unpickled])
+def test_an_absent_variable_still_counts_as_0(opened):
+    c = opened("CrossMoments")
+    n = c.n
+    c.update({c.variables[0]: 1.0})
+    assert (c.n, c.absent) == (n + 1, 0)
+
+
+@pytest.mark.parametrize("name", ["empty-groups-of-BestFit", "empty-Stat-of-BestFit"])
+def test_empty_states(name):
+    loaded = om.load(FOLDER / f"{name}.mom")
+    loaded.update(*["key"] * loaded._n_keys, 2.0)
+    assert om.loads(om.dumps(loaded)).n == 1
+
+
 def test_against_exact_arithmetic():
     (x,), named = EVENTS["Moments"]
     values, weights = zip(*((v, w) for v, w in zip(x, named["w"], strict=True) if v), strict=True)

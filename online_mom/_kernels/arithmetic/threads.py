@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from functools import partial
+from threading import Thread
 from typing import Any
 
 
@@ -15,21 +16,29 @@ def cores() -> int:
 def in_threads(work: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
     """Results in the order of the tasks, so that the number of threads changes nothing."""
     tasks = list(tasks)
-    workers = min(len(tasks), cores())
+    workers = min(len(tasks), cores()) if len(tasks) > 1 else 1
     if workers < 2:
         return [work(task) for task in tasks]
-    from concurrent.futures import ThreadPoolExecutor
-
     results: list[Any] = [None] * len(tasks)
-    drain = partial(drain_tasks, work, enumerate(tasks), results)
-    with ThreadPoolExecutor(workers - 1) as pool:  # this thread works too, and starts at once
-        helpers = [pool.submit(drain) for _ in range(workers - 1)]
-        drain()
+    failures: list[BaseException] = []
+    drain = partial(drain_tasks, work, enumerate(tasks), results, failures)
+    helpers = [Thread(target=drain) for _ in range(workers - 1)]
     for helper in helpers:
-        helper.result()
+        helper.start()
+    drain()  # this thread works too
+    for helper in helpers:
+        helper.join()
+    if failures:
+        raise failures[0]
     return results
 
 
-def drain_tasks(work: Callable[[Any], Any], pending: Iterable[Any], results: list[Any]) -> None:
-    for i, task in pending:
-        results[i] = work(task)
+def drain_tasks(
+    work: Callable[[Any], Any], pending: Iterable[Any], results: list[Any], failures: list[Any]
+) -> None:
+    try:
+        for i, task in pending:
+            if not failures:
+                results[i] = work(task)
+    except BaseException as error:
+        failures.append(error)

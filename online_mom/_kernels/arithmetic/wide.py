@@ -1,7 +1,7 @@
 """Double-length arithmetic: a number is the unevaluated sum of two doubles, about 104 bits."""
 
 import cython
-from cython import cfunc, double, exceptval, nogil, struct
+from cython import cfunc, double, exceptval, nogil, pointer, struct
 from cython.cimports.libc.math import fma
 
 Wide = struct(hi=double, lo=double)
@@ -72,3 +72,13 @@ def over(a: Wide, b: Wide) -> Wide:
 @exceptval(check=False)
 def rounded(a: Wide) -> cython.double:
     return a.hi + a.lo
+
+
+@cfunc
+@exceptval(check=False)
+def add_multiple(
+    out: pointer[Wide], factor: Wide, line: pointer[Wide], size: cython.int
+) -> cython.void:
+    i: cython.int
+    for i in range(size if factor.hi else 0):
+        out[i] = plus(out[i], times(factor, line[i]))

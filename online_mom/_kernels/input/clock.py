@@ -36,7 +36,6 @@ KINDS = ("unset", "seconds", "naive", "aware", "counted")
 FOREVER = 2**63 - 1
 NEVER = declare(longlong, LLONG_MIN)  # numpy's NaT
 SECOND = declare(cython.const[longlong], 1000000000)
-YEAR = declare(cython.const[longlong], 31557600000000000)
 # 1850 and 2140, in seconds: the difference of any two times fits in 64 bits.
 EARLIEST = declare(cython.const[longlong], -3786825600)
 LATEST = declare(cython.const[longlong], 5364662400)

@@ -25,7 +25,7 @@ if not cython.compiled:
     from ..arithmetic.memory import allocate
     from .clock import NEVER
     from .columns import Column, Support, column_of, first_outside, integer_at, load
-    from .scalars import MAX_WEIGHT, bad_weight
+    from .scalars import MAX_WEIGHT, bad_weight, is_lacking
 
 
 @final
@@ -93,6 +93,7 @@ class Batch:
     w = declare(object, visibility="readonly")
     t = declare(object, visibility="readonly")
     rest = declare(object, visibility="readonly")
+    ragged = declare(cython.bint, visibility="public")  # whether some values are LACKING
     key_columns: list
     times: Column
     rests: Column
@@ -155,6 +156,7 @@ class Batch:
         columns = [column[rows] for column in self.columns]
         part = Batch(size, self.names, columns, None if self.w is None else self.w[rows])
         part.keys = [(codes[rows], labels) for codes, labels in self.key_columns]
+        part.ragged = self.ragged
         if self.t is None:
             return part
         return part.time(self.t[rows], None if self.rest is None else self.rest[rows])
@@ -180,11 +182,19 @@ class Batch:
         if self.names is None:
             event.x = load(self.pointers[0], i, 1, cython.address(cell))[0]
         else:
-            values = event.name(self.names)
+            values, kept = event.name(self.names), declare(cython.Py_ssize_t, 0)
+            names: list = [] if self.ragged else None
             for v in range(len(self.names)):
-                values[v] = load(self.pointers[v], i, 1, cython.address(cell))[0]
-                if values[v] != values[v]:
+                values[kept] = load(self.pointers[v], i, 1, cython.address(cell))[0]
+                if self.ragged:
+                    if is_lacking(values[kept]):
+                        continue
+                    names.append(self.names[v])
+                if values[kept] != values[kept]:
                     event.x = NAN
+                kept += 1
+            if kept < len(self.names):
+                event.names = tuple(names)
         if self.t is not None:
             event.t = integer_at(self.times, i)
         if self.rest is not None:

@@ -2,23 +2,36 @@
 
 import reprlib
 from collections.abc import Iterable
+from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import cython
 import numpy as np
-from cython import ccall, cfunc, declare, double, exceptval
+from cython import address, ccall, cfunc, declare, double, exceptval, sizeof
 from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
 from cython.cimports.libc.math import INFINITY, NAN
+from cython.cimports.libc.string import memcmp
 
 from online_mom.errors import InvalidObservation
 
 MAX_WEIGHT = declare(cython.const[double], 1e40)
 EXACT = declare(cython.const[cython.longlong], 2**53)
+# A NaN with a mark of its own. It stands for a variable that an event lacks, and for such an event.
+LACKING = np.int64(0x7FF8000000000A65).view(float).item()
+lack = declare(double, LACKING)
+ONE_SECOND = declare(object, timedelta(seconds=1))
 NUMPY_FLOAT = declare(object, np.floating)
 NUMPY_INTEGER = declare(object, np.integer)
 NUMPY_SPAN = declare(object, np.timedelta64)
+
+
+@cfunc
+@cython.inline
+@exceptval(check=False)
+def is_lacking(x: double) -> cython.bint:
+    return memcmp(address(x), address(lack), sizeof(double)) == 0
 
 
 @ccall
@@ -73,11 +86,26 @@ def other_number(value: Any, place: str) -> double:
         except (OverflowError, ValueError):
             x = INFINITY
         return x
+    elif isinstance(value, timedelta):
+        return value / ONE_SECOND
+    elif isinstance(value, NUMPY_SPAN):
+        return seconds_of(value, place)
     elif hasattr(value, "as_py"):  # an Arrow scalar
         return other_number(value.as_py(), place)
     else:
         problem = "is text, not a number" if isinstance(value, (str, bytes)) else "is not a number"
     raise refusal(value, place, problem)
+
+
+@ccall
+def seconds_of(spans: Any, place: str) -> Any:
+    """Of one numpy duration, or of an array of them."""
+    unit = np.datetime_data(spans.dtype)[0]
+    if unit in ("Y", "M") or (unit == "generic" and not np.isnat(spans).all()):
+        raise InvalidObservation(
+            f"a duration{place} needs a unit of fixed length, not {spans.dtype}"
+        )
+    return spans / np.timedelta64(1, "s")
 
 
 @cfunc

@@ -5,6 +5,8 @@ from typing import Any
 import cython
 from cython import ccall, cclass, cfunc, final
 
+from online_mom.errors import BadCall
+
 
 @final
 @cclass
@@ -26,13 +28,18 @@ def given(argument: Any) -> cython.bint:
 def arguments(values: list, named: dict, n_keys: cython.int, arity: cython.int) -> list:
     """The keys, x, y and w of a call, with None for a y or a w that it need not bring."""
     names = ["key"] * n_keys + ["x", "y"][:arity] + ["w"]
+    if arity == 1:  # the signature shows a y of None for every template
+        if named.get("y", 0) is None:
+            del named["y"]
+        if len(values) == len(names) + 1 - ("w" in named) and values[n_keys + 1] is None:
+            values = values[: n_keys + 1] + values[n_keys + 2 :]
     if len(values) > len(names):
-        raise TypeError(f"expected {', '.join(names)}, but got {len(values)} arguments")
+        raise BadCall(f"expected {', '.join(names)}, but got {len(values)} arguments")
     values = values + [named.pop(name, Absent()) for name in names[len(values) :]]
     if named:
-        raise TypeError(f"expected {', '.join(names)}, but also got {', '.join(named)}")
+        raise BadCall(f"expected {', '.join(names)}, but also got {', '.join(named)}")
     w = values.pop()
     for name, value in zip(names, values, strict=False):
         if not given(value):
-            raise TypeError(f"expected {', '.join(names)}, but {name} is missing")
+            raise BadCall(f"expected {', '.join(names)}, but {name} is missing")
     return values + [None] * (2 - arity) + [w if given(w) else None]

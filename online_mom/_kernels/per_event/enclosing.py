@@ -9,7 +9,7 @@ from cython import cast, ccall, cclass, cfunc, declare, final, longlong
 from online_mom.errors import InvalidObservation
 
 if not cython.compiled:
-    from ..input.clock import COUNTED, NAIVE, NEVER, UNSET, YEAR, Stamp, joined_kind, stamp_of
+    from ..input.clock import COUNTED, NAIVE, NEVER, UNSET, Stamp, joined_kind, stamp_of
     from ..input.events import new_event
     from ..input.plain_keys import plain_key
     from ..input.scalars import weight_of
@@ -20,6 +20,8 @@ if not cython.compiled:
 
 
 IGNORES_TIME, TAKES_TIME, NEEDS_TIME = range(3)
+# How far a true time may be ahead of the computer's: 14 hours for a zone, and one for skew.
+LEEWAY = declare(cython.const[longlong], 54_000_000_000_000)
 
 
 @cclass
@@ -28,21 +30,31 @@ class Scope(Stream):
     _leaf = declare(Stream, visibility="readonly")  # the accumulator or estimator at the core
     _n_keys = declare(cython.int, visibility="readonly")
     _timing = declare(cython.int, visibility="readonly")
-    _max_jump = declare(longlong, visibility="readonly")
+    _erasing = declare(
+        longlong, visibility="readonly"
+    )  # the least jump in time that erases the state
+    _max_jump = declare(longlong, visibility="readonly")  # for a feed that runs in the future
     _zoned = declare(cython.bint, visibility="readonly")
     shortcut: cython.bint  # the template takes single numbers, which may need no Event
     held: Scoped
-    admitted: tuple  # the names of the last event
     reader: Stream  # a template of this scope's own, which keeps its plans between predictions
 
     def _enclose(
-        self, template: Stream, state: Scoped, keys: int, timing: int, max_jump: int, zoned: bool
+        self,
+        template: Stream,
+        state: Scoped,
+        keys: int,
+        timing: int,
+        erasing: int,
+        max_jump: int,
+        zoned: bool,
     ) -> None:
-        """Each of the last four arguments is what this scope adds to those within it."""
+        """Each of the last five arguments is what this scope adds to those within it."""
         self.bind(state)
         self._inner, self._arity = template, template._arity
         self._leaf, self._n_keys = template._leaf, keys + template._n_keys
         self._timing, self._zoned = max(timing, template._timing), zoned or template._zoned
+        self._erasing = min(erasing, template._erasing)
         self._max_jump = min(max_jump, template._max_jump)
         self.shortcut = isinstance(template, Univariate)
 
@@ -51,7 +63,7 @@ class Scope(Stream):
         same = cast(Scope, other)
         same._inner, same._leaf, same._n_keys = self._inner, self._leaf, self._n_keys
         same._timing, same._max_jump, same._zoned = self._timing, self._max_jump, self._zoned
-        same.shortcut = self.shortcut
+        same.shortcut, same._erasing = self.shortcut, self._erasing
         return 0
 
     @cfunc
@@ -141,18 +153,15 @@ class Scope(Stream):
                         state.n_untimed += 1
                         return 0
                     stamp.kind = COUNTED
-                if stamp.kind != kind:
-                    kind = self._kind_with(stamp.kind)
                 if stamp.t > state.now and (
-                    state.now == NEVER or stamp.t - state.now > self._max_jump
+                    state.now == NEVER or stamp.t - state.now >= self._erasing
                 ):
                     self._check_jump(state.now, stamp.t, "")
-            if event.names is not self.admitted and event.x == event.x:
-                state.names, self.admitted = (
-                    state.names_with(event.names, InvalidObservation),
-                    event.names,
-                )
-            state.kind = kind
+                if stamp.kind != kind:
+                    kind = self._kind_with(stamp.kind)
+            event = state.admit(event)
+            if kind != state.kind or state.unsure:
+                self._set_kind(kind, given(t))
             return state.add(event, event.w)
         finally:
             state.release()
@@ -170,16 +179,33 @@ class Scope(Stream):
             raise InvalidObservation(
                 "with tz, a naive time is ambiguous: give aware times or seconds"
             )
-        return joined_kind(self.scoped().kind, kind, InvalidObservation)
+        return joined_kind(
+            UNSET if self.scoped().unsure else self.scoped().kind, kind, InvalidObservation
+        )
+
+    @ccall
+    def _set_kind(self, kind: cython.int, offered: cython.bint) -> cython.int:
+        """`offered` is whether the call had a `t`. One of None may yet prove a missing time."""
+        state = self.scoped()
+        if state.unsure and kind != COUNTED:
+            state.take_as_untimed()
+        state.unsure = kind == COUNTED and offered and (state.unsure or state.kind == UNSET)
+        state.kind = kind
+        return 0
+
+    def _swap(self, template: Stream) -> None:
+        """Read the same states by another template."""
+        self._inner, self._leaf, self.reader = template, template._leaf, None
 
     @ccall
     def _check_jump(self, now: longlong, t: longlong, place: str) -> cython.int:
-        # Only the future is suspect, so that history is taken in any order.
-        ahead: longlong = t - max(now, cast(longlong, time_ns()))
-        if ahead > self._max_jump:
+        """Only the future is suspect, so that history is taken in any order."""
+        clock: longlong = time_ns()
+        live: cython.bint = now != NEVER and now <= clock + LEEWAY
+        if t > clock + LEEWAY if live else t - max(now, clock) > self._max_jump:
             raise InvalidObservation(
-                f"the time{place} is {ahead // YEAR} or more years in the future, and would erase "
-                "the state. If the time is right, call advance(t) first"
+                f"the time{place} is {(t - clock) / 864e11:,.1f} days in the future, and would "
+                "erase the state. If the time is right, call advance(t) first"
             )
         return 0
 
@@ -188,7 +214,7 @@ class Scope(Stream):
         i: cython.Py_ssize_t
         for i in range(times.shape[0]):
             if times[i] > now:
-                if now == NEVER or times[i] - now > self._max_jump:
+                if now == NEVER or times[i] - now >= self._erasing:
                     self._check_jump(now, times[i], f" at position {i}")
                 now = times[i]
 

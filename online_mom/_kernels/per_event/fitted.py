@@ -7,13 +7,15 @@ import cython
 from cython import address, cast, cclass, cfunc, declare, double, final, longlong
 from cython.cimports.libc.math import NAN, floor, isfinite
 
+from online_mom.errors import NoFit
+
 if not cython.compiled:
     from ..input.columns import outside
     from ..input.scalars import number
     from ..solvers.formulas import Formula
     from ..states.protocol import State
     from ..states.sums import Sums
-    from ..sums.readings import holds, variance_of
+    from ..sums.readings import holds, variance_of, worth_of
     from ..sums.row import mean_of, sums_of, variables_of
     from .streams import Stream, Univariate
 
@@ -79,6 +81,8 @@ class Fitted(Univariate):
         if outside(variable.low, support) or outside(variable.high, support):
             return False
         if not (self.order and sums_of(row, 1)[0].hi > 0 and holds(row, shape, 0, 2)):
+            return False
+        if worth_of(row, shape, sums.layout.counts) < self.order:
             return False
         moments, params = declare(double[2]), self.point + 1
         moments[0] = mean_of(row, shape, 0)
@@ -168,6 +172,10 @@ class Fitted(Univariate):
         return self.read(4, q)
 
     def sample(self) -> Any:
-        """One random value."""
-        value = self.ppf(self._rng.random() or 0.5)
+        """One random value. Where the values are all equal, it is that value."""
+        q = self._rng.random() or 0.5
+        try:
+            value = self.ppf(q)
+        except NoFit as reason:
+            value = self._limit(reason).at("ppf", q)
         return int(value) if self.field.support.whole else value

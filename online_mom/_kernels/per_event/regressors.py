@@ -9,19 +9,19 @@ import cython
 import numpy as np
 from cython import cast, ccall, cclass, cfunc, declare, double, final, pointer, sizeof
 from cython.cimports.cpython.mem import PyMem_Free
-from cython.cimports.libc.math import NAN, sqrt
+from cython.cimports.libc.math import INFINITY, NAN, sqrt
 
 if not cython.compiled:
     from ..arithmetic.memory import allocate
     from ..arithmetic.threads import in_threads
-    from ..arithmetic.wide import Wide, exact_sum, minus, plus, rounded, times
+    from ..arithmetic.wide import Wide, exact_sum, plus, rounded, times
     from ..input.columns import any_outside, load
     from ..input.events import Batch
     from ..input.fields import variable_place
     from ..input.scalars import other_number
-    from ..solvers.least_squares import Solution, entry
+    from ..solvers.least_squares import Solution
     from ..states.named import NamedSums
-    from ..states.protocol import State
+    from ..states.protocol import ABSENT_IS_ZERO, State
     from ..states.sums import Sums
     from ..sums.row import sums_of
     from .records import Examples, as_record
@@ -29,21 +29,6 @@ if not cython.compiled:
 
 
 PART = declare(cython.const[cython.int], 1 << 17)  # rows that one thread predicts at a time
-
-
-@cfunc
-@cython.exceptval(-1.5, check=True)
-def feature_of(stream: Stream, record: dict, name: Any) -> double:
-    """The checked value: 0 if it is absent, NaN if it is missing."""
-    value = record.get(name, 0.0)
-    x: double
-    if type(value) is float or (type(value) is int and -(2**53) <= value <= 2**53):
-        x = value
-    else:
-        x = other_number(value, variable_place(name))
-    if abs(x) > stream.field.largest:
-        raise stream.field.refusal(x, variable_place(name))
-    return x
 
 
 @final
@@ -77,27 +62,95 @@ class Plan:
             self.state, self.version = state, state.version
         return self
 
+    @cfunc
+    @cython.inline
+    @cython.exceptval(-1.5, check=True)
+    def value(self, stream: Stream, record: dict, k: cython.int) -> double:
+        """Feature k, counted from 1, as the stream checks it. NaN if it is missing."""
+        name = self.features[k - 1]
+        value = record.get(name, self)
+        x: double
+        if type(value) is float or (type(value) is int and -(2**53) <= value <= 2**53):
+            x = value
+        elif value is self:
+            return self.in_absence(k)
+        else:
+            x = other_number(value, variable_place(name))
+        if abs(x) > stream.field.largest:
+            raise stream.field.refusal(x, variable_place(name))
+        return x
+
+    @ccall
+    def in_absence(self, k: cython.int) -> double:
+        """What stands for feature k in an event that lacks it."""
+        counts_as_0: cython.bint = self.state.rule == ABSENT_IS_ZERO
+        return (
+            0.0 if counts_as_0 or self.state.sums.is_indicator(self.solution.variables[k]) else NAN
+        )
+
     def values(self, stream: Stream, x: Features) -> list[float]:
-        """The value of each feature, as the stream checks it."""
         record = as_record(x)
-        return [feature_of(stream, record, name) for name in self.features]
+        return [self.value(stream, record, k) for k in range(1, self.solution.size - 1)]
+
+    @ccall
+    @cython.exceptval(-1)
+    def leverage(self, stream: Stream, x: Any, open_ended: cython.bint) -> double:
+        """As the solution's. If `open_ended`, any indicator could be a feature, had it been
+        seen.
+        """
+        record, count = as_record(x), self.solution.size - 1
+        for name, value in record.items() if open_ended else ():
+            if (
+                isinstance(value, (int, float, np.generic))
+                and value == 1
+                and name not in self.state.positions()
+            ):
+                return INFINITY
+        values = cast(pointer[double], allocate(count * sizeof(double)))
+        try:
+            for k in range(1, count):
+                values[k] = self.value(stream, record, k)
+            return self.solution.leverage(values)
+        finally:
+            PyMem_Free(values)
 
     @ccall
     @cython.exceptval(-1.5, check=True)
     def predict(self, stream: Stream, x: Any) -> double:
         solution, record = self.solution, as_record(x)
+        slopes = solution.to_predict()
         total = solution.level()
         k: cython.int
-        for k, name in enumerate(self.features, 1):
-            deviation = exact_sum(feature_of(stream, record, name), -solution.pivots[k])
-            total = plus(total, times(solution.beta[k], deviation))
-        return rounded(total)
+        for k in range(1, solution.size - 1):
+            deviation = exact_sum(self.value(stream, record, k), -solution.pivots[k])
+            total = plus(total, times(slopes[k], deviation))
+        return rounded(total) if total.hi == total.hi else self.predict_from_rest(stream, record)
+
+    @cfunc
+    @cython.exceptval(-1.5, check=True)
+    def predict_from_rest(self, stream: Stream, record: dict) -> double:
+        """river needs a number for an event that lacks features, so they are predicted first.
+
+        For least squares, that gives just the fit to the features that are present.
+        """
+        absent = [
+            name
+            for k, name in enumerate(self.features, 1)
+            if name not in record and self.in_absence(k) != 0
+        ]
+        rest = [name for name in self.features if name not in absent]
+        guesses = {
+            name: Plan(self.state, rest, name, True).solve(self.state, 0.0).predict(stream, record)
+            for name in absent
+        }
+        return self.predict(stream, record | guesses) if absent else NAN
 
     def predict_many(self, stream: Stream, batch: Batch) -> Any:
         """The batch has a column for each feature."""
         if len(batch.columns) != len(self.features):
             raise TypeError("the batch does not suit the plan")
         result = np.empty(batch.size)
+        self.solution.to_predict()
         work = partial(predict_part, self.solution, stream, batch, result)
         if not all(in_threads(work, range(0, batch.size, PART))):
             stream._check(batch)
@@ -123,7 +176,7 @@ def predict_part(
             for k in range(1, solution.size - 1):
                 x = load(batch.pointers[k - 1], start, count, scratch)
                 bad |= any_outside(x, count, stream.field.support)
-                slope, pivot = solution.beta[k], solution.pivots[k]
+                slope, pivot = solution.slopes[k], solution.pivots[k]
                 for i in range(count):
                     total = plus(Wide(hi[i], lo[i]), times(slope, exact_sum(x[i], -pivot)))
                     hi[i], lo[i] = total.hi, total.lo
@@ -132,43 +185,19 @@ def predict_part(
     return not bad
 
 
-@cfunc
-@cython.exceptval(-1)
-def leverage(plan: Plan, stream: Stream, record: dict) -> double:
-    """The variance of a least-squares prediction, over that of noise of weight 1."""
-    solution = plan.solution
-    last = solution.size - 1
-    left = cast(pointer[Wide], allocate(last * sizeof(Wide)))  # by the columns before each
-    total = 0.0
-    k: cython.int
-    j: cython.int
-    try:
-        left[0] = Wide(1.0, 0.0)
-        for k in range(1, last):
-            value = feature_of(stream, record, plan.features[k - 1])
-            left[k] = exact_sum(value, -solution.pivots[k])
-        for k in range(last):
-            if solution.diagonal[k].hi:
-                line = solution.matrix + k * solution.stride
-                for j in range(k + 1, last):
-                    left[j] = minus(left[j], times(entry(line, j), left[k]))
-                total += rounded(left[k]) * rounded(left[k]) / solution.diagonal[k].hi
-    finally:
-        PyMem_Free(left)
-    return total
-
-
 @cclass
 class LeastSquares(Examples):
     """Needs a `_features(names)` that picks and orders the features among a state's variables."""
 
     with_intercept: cython.bint
     ridge: double
+    open_ended: cython.bint  # every variable is a feature
     ordinary: cython.bint  # neither ridge nor robust
     predicts: cython.bint  # no subclass has a `predict_one` of its own
     plan: Plan
 
-    def _configure(self, intercept: bool, l2: float, robust: bool) -> None:
+    def _configure(self, intercept: bool, l2: float, robust: bool, open_ended: bool) -> None:
+        self.open_ended = open_ended
         self.ordinary = not (l2 or robust)
         self.predicts = type(type(self).predict_one) is MethodDescriptorType
         self.with_intercept, self.ridge, self.plan = intercept, l2, None
@@ -177,6 +206,7 @@ class LeastSquares(Examples):
     def furnish(self, other: Stream) -> cython.int:
         same = cast(LeastSquares, other)
         same.with_intercept, same.ridge = self.with_intercept, self.ridge
+        same.open_ended = self.open_ended
         same.ordinary, same.predicts = self.ordinary, self.predicts
         return Examples.furnish(self, other)
 
@@ -219,15 +249,19 @@ class LeastSquares(Examples):
         state.acquire()
         try:
             plan = self.solved(state)
-            if plan is None:
+            if plan is None or state.worth() < plan.solution.rank + 1:
                 return NAN, NAN, NAN
             size: double = state.sums.sample_size
             weight = sums_of(state.sums.row, state.sums.layout.shape.width)[0].hi
             freedom, spread = (
                 size - plan.solution.rank,
-                size / weight + leverage(plan, self, record),
+                size / weight + plan.leverage(self, record, self.open_ended),
             )
-            scale = sqrt(plan.solution.residual_squares / freedom * spread)
+            scale = (
+                spread
+                if spread == INFINITY
+                else sqrt(plan.solution.residual_squares / freedom * spread)
+            )
             return plan.predict(self, record), scale, freedom
         finally:
             state.release()

@@ -12,6 +12,7 @@ from online_mom.errors import InvalidObservation, NoFit
 if not cython.compiled:
     from ..input.fields import Field
     from ..input.scope_arguments import Absent, given
+    from ..states.protocol import State
     from .fitted import Fitted
     from .records import as_record
     from .streams import Features, Stream, Univariate, Value
@@ -81,7 +82,7 @@ class Tails(Wrapper):
         # river's pipelines pass `y` only to a method that takes any keyword.
         value = FINITE.checked(self.watched(x, y))
         model = self.present()
-        if value != value or model._state.tally().n < self.grace_period:
+        if value != value or not self.is_ready(model._state):
             return 0.0
         below: double
         above: double
@@ -97,6 +98,16 @@ class Tails(Wrapper):
             return 0.0
         score = below if self.side > 0 else above if self.side < 0 else 2 * max(below, above) - 1
         return score if score > 0 else 0.0
+
+    @cfunc
+    @final
+    @cython.exceptval(-1)
+    def is_ready(self, present: State) -> cython.bint:
+        """Whether the grace period is over. A short half-life may never let the model reach it."""
+        worth = present.worth()
+        if worth >= self.grace_period:
+            return True
+        return present.tally().n >= self.grace_period and worth >= 0.8 * self._state.usual_worth()
 
     @cfunc
     @final

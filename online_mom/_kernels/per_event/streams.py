@@ -60,9 +60,10 @@ class Stream:
     _state = declare(State, visibility="readonly")
     _arity = declare(cython.int, visibility="readonly")  # x alone, or x and y
     field: Field  # what any value may be
+    slots: tuple  # the names of those that a user's subclass adds
 
     def _attach(self, state: State, field: Field) -> None:
-        self._arity, self.field = 1, field
+        self._arity, self.field, self.slots = 1, field, self._users_slots
         self.bind(state)
 
     @cfunc
@@ -87,7 +88,10 @@ class Stream:
         other = cast(
             Stream, cls.tp_new(cast(type, cls), cast(pointer[PyObject], NO_ARGUMENTS), cython.NULL)
         )
-        other._arity, other.field = self._arity, self.field
+        other._arity, other.field, other.slots = self._arity, self.field, self.slots
+        for name in self.slots or ():
+            if hasattr(self, name):
+                setattr(other, name, getattr(self, name))
         other.bind(state)
         self.furnish(other)
         if cls.tp_dictoffset:
@@ -120,7 +124,7 @@ class Stream:
         event, state = self.event_of(x, y, w), self._state
         state.acquire()
         try:
-            return state.add(event, event.w)
+            return state.add(state.admit(event), event.w)
         finally:
             state.release()
 
@@ -141,14 +145,18 @@ class Stream:
 
     def _add_batch(self, batch: Batch) -> None:
         state = self._state
-        part = state.summed(batch, self.field.support)  # which needs no lock
+        part: State = (
+            None if batch.ragged else state.summed(batch, self.field.support)
+        )  # without the lock
         if part is None:
             self._check(batch)
-        with state:
-            try:
-                state.add_batch(batch) if part is None else state.append(part)
-            except IncompatibleState as error:
-                raise InvalidObservation(str(error)) from None
+        try:
+            if part is None:
+                state.all_or_nothing(state.admit_each, batch)
+            else:
+                state.all_or_nothing(state.append, part)
+        except IncompatibleState as error:
+            raise InvalidObservation(str(error)) from None
 
     @cfunc
     def predict_from(self, state: State, x: Any) -> Any:

@@ -5,13 +5,14 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import address, double
+from cython import address, cfunc, double
 
 if not cython.compiled:
     from ..input.events import Batch
+    from ..states.named import NamedSums
     from ..states.scoped import Scoped
     from ..sums.readings import SUMMARY, summarise
-    from .regressors import LeastSquares
+    from .regressors import LeastSquares, Plan
 
 
 def trace_states(state: Scoped, batch: Batch, read: Callable[[Any], float]) -> Any:
@@ -19,7 +20,7 @@ def trace_states(state: Scoped, batch: Batch, read: Callable[[Any], float]) -> A
     out: double[::1] = np.empty(batch.size)
     i: cython.Py_ssize_t
     for i in range(batch.size):
-        event = batch.event(i)
+        event = state.admit(batch.event(i))
         state.add(event, event.w)
         out[i] = read(state.snapshot())
     return np.asarray(out)
@@ -41,13 +42,13 @@ def trace_summaries(state: Scoped, batch: Batch) -> Any:
 def trace_coefficient(
     state: Scoped, batch: Batch, reader: LeastSquares, name: Any, read: Callable[[Any], float]
 ) -> Any:
-    """As `trace_states`, calling `read` only where the fit is short of full rank."""
+    """As `trace_states`, calling `read` only where there may be no coefficient."""
     out: double[::1] = np.empty(batch.size)
     features: tuple = None
     column: cython.int = -1
     i: cython.Py_ssize_t
     for i in range(batch.size):
-        event = batch.event(i)
+        event = state.admit(batch.event(i))
         state.add(event, event.w)
         sums = state.snapshot().cross_sums()
         try:
@@ -58,8 +59,18 @@ def trace_coefficient(
             features = plan.features
             column = 0 if name == "intercept" and reader.with_intercept else -1
             column = features.index(name) + 1 if name in features else column
-        if plan is None or column < 0 or plan.solution.rank < len(features) + reader.with_intercept:
+        if (
+            plan is None
+            or column < 0
+            or not is_plain(plan, sums, len(features) + reader.with_intercept)
+        ):
             out[i] = read(sums)
         else:
             out[i] = plan.solution.coefficient(column)
     return np.asarray(out)
+
+
+@cfunc
+def is_plain(plan: Plan, sums: NamedSums, coefficients: cython.int) -> cython.bint:
+    enough: cython.bint = sums.worth() >= coefficients and sums.n_lacking <= sums.sums.row.n
+    return enough and plan.solution.rank == coefficients

@@ -99,7 +99,11 @@ class OneReading(Wrapper):
                 family = cast(Fitted, model, typecheck=True)
                 family.fit()
                 return family.point[1 + self.place]
-            value = getattr(model, self.reading) if self.attribute else model._read(self.reading)
+            value = (
+                getattr(model, self.reading)
+                if self.attribute
+                else self.model._read_present(model, self.reading)
+            )
         except NoFit:
             return self.undefined
         if type(value) is float:

@@ -1,6 +1,7 @@
 """Least squares from cross moments, by symmetric elimination in double-length arithmetic."""
 
 import cython
+import numpy as np
 from cython import (
     address,
     cast,
@@ -15,19 +16,21 @@ from cython import (
     sizeof,
 )
 from cython.cimports.cpython.mem import PyMem_Free
-from cython.cimports.libc.math import sqrt
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.math import INFINITY, sqrt
+from cython.cimports.libc.string import memcpy, memset
 
 if not cython.compiled:
     from ..arithmetic.memory import allocate
-    from ..arithmetic.wide import Wide, minus, over, plus, rounded, times
+    from ..arithmetic.wide import Wide, add_multiple, exact_sum, minus, over, plus, rounded, times
     from ..states.sums import Sums, new_sums
     from ..sums.revert import spread_of
-    from ..sums.row import SUBTRACTED, move_pivot, sums_of, variables_of
+    from ..sums.row import FADED, SUBTRACTED, move_pivot, sums_of, variables_of
 
 
 # A feature counts as collinear if the others explain it to within about 8 roundings of its values.
 ROUNDING = declare(cython.const[double], 8e-31)
+# A feature has faded away once its variance is this small a share of its range squared.
+FORGOTTEN = declare(cython.const[double], 1e-100)
 
 
 @cfunc
@@ -96,23 +99,32 @@ class Solution:
     matrix: pointer[double]  # after `solve`, the unit upper factor
     diagonal: pointer[Wide]  # 0 where dropped
     beta: pointer[Wide]
+    slopes: pointer[Wide]  # to predict with: `beta`, until `balance` has been called
+    balanced: pointer[Wide]
+    spreads: pointer[double]
+    weight: double
     pivots: pointer[double]
     noise: pointer[double]
     variables: pointer[cython.int]
     intercept: cython.bint
     rank = declare(cython.int, visibility="readonly")
     residual_squares = declare(double, visibility="readonly")
-    total_squares = declare(double, visibility="readonly")  # about the mean, if with intercept
+    # Whether there is an intercept, or features that add up to one, as a full set of dummies does.
+    has_constant = declare(cython.bint, visibility="readonly")
+    total_squares = declare(double, visibility="readonly")  # about the mean, if there is a constant
+    spread: double  # of the target, about its mean
 
     def __init__(self, variables: list[int], intercept: bool) -> None:
         size: cython.int = len(variables) + 1
         self.size, self.stride, self.intercept = size, 2 * ((size + 7) & ~7), intercept
-        doubles = size * (self.stride + 7) + 8
+        doubles = size * (self.stride + 10) + 8
         self.memory = memset(allocate(doubles * sizeof(double)), 0, doubles * sizeof(double))
         self.matrix = cast(pointer[double], (cast(cython.size_t, self.memory) + 63) & ~63)
         self.diagonal = cast(pointer[Wide], self.matrix + size * self.stride)
         self.beta = self.diagonal + size
-        self.pivots = cast(pointer[double], self.beta + size)
+        self.balanced = self.beta + size
+        self.spreads = cast(pointer[double], self.balanced + size)
+        self.pivots = self.spreads + size
         self.noise = self.pivots + size
         self.variables = cast(pointer[cython.int], self.noise + size)
         for i in range(1, size):
@@ -131,6 +143,7 @@ class Solution:
             if not 0 <= self.variables[i] < shape.width:
                 raise IndexError("no such variable")
             sums.vouch(self.variables[i], 2)
+        self.spread = spread_of(sums.row, shape, self.variables[self.size - 1]).hi
         if not self.intercept:
             sums = new_sums(sums.layout, sums.row)
             for i in range(1, self.size):
@@ -149,9 +162,12 @@ class Solution:
             self.noise[i] = ROUNDING * (100 * squares + own[0].hi * variable.pivot * variable.pivot)
             if variable.flags & SUBTRACTED:
                 self.noise[i] += 1e-9 * variable.floor
-        self.total_squares = squares
-        if self.intercept:
-            self.total_squares = spread_of(sums.row, shape, self.variables[self.size - 1]).hi
+            if variable.flags & FADED:
+                reach = variable.high - variable.low
+                self.noise[i] += max(FORGOTTEN * own[0].hi * reach * reach, 1e-290)
+            first = own[shape.axes[v].first].hi * self.intercept
+            self.spreads[i] = squares - first * (first / own[0].hi)
+        self.total_squares, self.weight = squares, own[0].hi
         return 0
 
     @cfunc
@@ -160,7 +176,9 @@ class Solution:
         last = self.size - 1
         k: cython.int
         j: cython.int
-        self.rank = 0
+        self.rank, self.slopes = 0, cython.NULL
+        for k in range(0 if self.intercept else last):  # the constant's products, which go next
+            self.balanced[k] = entry(self.matrix, k)
         for k in range(last):
             line = self.matrix + k * self.stride
             if k and penalty:
@@ -182,7 +200,96 @@ class Solution:
                     residual, times(times(self.beta[k], self.beta[k]), Wide(penalty, 0))
                 )
         self.residual_squares = max(residual.hi, 0.0)
+        self.has_constant = self.intercept or (penalty == 0 and self.spans(self.balanced))
+        if self.has_constant:
+            self.total_squares = self.spread
         return 0
+
+    @cfunc
+    @exceptval(check=False)
+    def spans(self, products: pointer[Wide]) -> cython.bint:
+        """Whether the features explain a column, given its square and then its product with
+        each.
+        """
+        left = products[0]
+        self.reduce(products)
+        for k in range(1, self.size - 1):
+            if self.diagonal[k].hi:
+                left = minus(left, over(times(products[k], products[k]), self.diagonal[k]))
+        return left.hi <= 1e-26 * products[0].hi
+
+    @cfunc
+    @exceptval(check=False)
+    def reduce(self, values: pointer[Wide]) -> cython.void:
+        """Take out of each column's value what the columns before it explain."""
+        last = self.size - 1
+        j: cython.int
+        for k in range(last):
+            if self.diagonal[k].hi:
+                line = self.matrix + k * self.stride
+                for j in range(k + 1, last):
+                    values[j] = minus(values[j], times(entry(line, j), values[k]))
+
+    @cfunc
+    @exceptval(-1)
+    def leverage(self, x: pointer[double]) -> double:
+        """The variance of a prediction over that of noise of weight 1, for features 1 and up.
+
+        It is infinite where collinear features leave the relation that they had in the data.
+        """
+        last, total = self.size - 1, 0.0
+        left = cast(pointer[Wide], allocate(last * sizeof(Wide)))
+        left[0] = Wide(1.0, 0.0)
+        for k in range(1, last):
+            left[k] = exact_sum(x[k], -self.pivots[k])
+        self.reduce(left)
+        for k in range(last):
+            if self.diagonal[k].hi:
+                total += rounded(left[k]) * rounded(left[k]) / self.diagonal[k].hi
+            elif k:
+                size = abs(x[k] - self.pivots[k]) + sqrt(abs(self.spreads[k]) / self.weight)
+                if abs(left[k].hi) > 1e-7 * size + 1e3 * sqrt(self.noise[k] / self.weight):
+                    total += INFINITY
+        PyMem_Free(left)
+        return total
+
+    @cfunc
+    @cython.inline
+    def to_predict(self) -> pointer[Wide]:
+        if not self.slopes:
+            full: cython.bint = self.rank == self.size - 2 + self.intercept
+            self.slopes = self.beta if full else self.balance()
+        return self.slopes
+
+    @cfunc
+    def balance(self) -> pointer[Wide]:
+        """Of the coefficients that fit equally well, the least in standard deviations.
+
+        `beta` has 0 for whichever collinear features came last, so it depends on their names.
+        """
+        last = self.size - 1
+        free = [
+            j for j in range(1, last) if not self.diagonal[j].hi and self.spreads[j] > self.noise[j]
+        ]
+        memcpy(self.balanced, self.beta, last * sizeof(Wide))
+        if not free:
+            return self.balanced
+        relations = np.zeros((len(free), last, 2))  # each is a change that leaves the fit as it is
+        view: double[:, :, ::1] = relations
+        relation = cast(pointer[Wide], address(view[0, 0, 0]))
+        i: cython.int
+        j: cython.int
+        for i, j in enumerate(free):
+            self.substitute(j, relation + i * last)
+            relation[i * last + j] = Wide(-1.0, 0.0)
+        units = np.sqrt(np.abs([0.0] + [self.spreads[k] for k in range(1, last)]))
+        directions = relations[:, :, 0] * units
+        lengths = np.linalg.norm(directions, axis=1)
+        standardised = units * [self.beta[k].hi for k in range(last)]
+        steps: double[::1] = np.linalg.lstsq(directions.T / lengths, -standardised)[0] / lengths
+        for i in range(len(free)):
+            add_multiple(self.balanced, Wide(steps[i], 0.0), relation + i * last, last)
+        return self.balanced
 
     @cfunc
     @exceptval(check=False)
@@ -210,8 +317,8 @@ class Solution:
     @cfunc
     @exceptval(check=False)
     def level(self) -> Wide:
-        """The fitted value at the features' pivots."""
-        return plus(self.beta[0], Wide(self.pivots[self.size - 1], 0.0))
+        """The fitted value at the features' pivots, once `to_predict` has been called."""
+        return plus(self.slopes[0], Wide(self.pivots[self.size - 1], 0.0))
 
     @cfunc
     @exceptval(check=False)

@@ -13,7 +13,7 @@ from cython.cimports.libc.math import sqrt
 from online_mom.errors import PrecisionLost
 
 if not cython.compiled:
-    from ..arithmetic.wide import Wide, exact_sum, minus, plus, rounded, times
+    from ..arithmetic.wide import Wide, add_multiple, exact_sum, minus, plus, rounded, times
     from ..states.sums import Sums
     from ..sums.row import sums_of, variables_of
     from .least_squares import Solution, entry
@@ -24,16 +24,6 @@ def wides(array: Any) -> pointer[Wide]:
     """The start of a matrix of (high, low) pairs."""
     view: double[:, :, ::1] = array
     return cast(pointer[Wide], address(view[0, 0, 0]))
-
-
-@cfunc
-@exceptval(check=False)
-def add_multiple(
-    out: pointer[Wide], factor: Wide, line: pointer[Wide], size: cython.int
-) -> cython.void:
-    i: cython.int
-    for i in range(size if factor.hi else 0):
-        out[i] = plus(out[i], times(factor, line[i]))
 
 
 @cfunc
@@ -124,7 +114,7 @@ class Basis:
             add_multiple(solution.beta, Wide(step[i], 0.0), forms + i * size, size - 1)
             add_multiple(forms + self.rank * size, Wide(-step[i], 0.0), forms + i * size, size)
         solution.residual_squares += step @ (2 * self.moved + step)
-        self.moved = self.moved + step
+        self.moved, solution.slopes = self.moved + step, cython.NULL
 
     def at(self, values: list[float]) -> Any:
         """The whitened regressors, given a value for each feature."""
@@ -173,6 +163,14 @@ class Basis:
                 out[i * columns + j] = term_sum(sums, self.variable(i), other.variable(j), 0, 0)
         result = flipped_product(other.about(sums), flipped_product(self.about(sums), middle))
         return result[: self.rank].sum(axis=2)
+
+    def constant(self, sums: Sums) -> Any:
+        """The sum of each whitened regressor."""
+        middle = np.empty((self.solution.size, 1, 2))
+        out = wides(middle)
+        for i in range(self.solution.size):
+            out[i] = term_sum(sums, self.variable(i), 0, 0, 0)
+        return flipped_product(self.about(sums), middle).sum(axis=2)[0, : self.rank]
 
     def filling(self, fit: "Basis", sums: Sums) -> Any:
         """The sum of each pair of whitened regressors times the squared residual of `fit`."""

@@ -68,6 +68,17 @@ class Binned(Keyed):
     def blank(self) -> State:
         return binned_state(self.prototype, self.width, self.low, self.high)
 
+    @ccall
+    def worth(self) -> double:
+        return self.snapshot().worth()
+
+    @cfunc
+    def drop_faded(self) -> cython.int:
+        """The bins are parts of one model, which is read as long as any of them can be."""
+        total = self.snapshot()
+        total.drop_faded()
+        return 0 if total.tally().n else Keyed.drop_faded(self)
+
     @cfunc
     def saved_key(self, key: Any) -> Any:
         known = type(key) is int and self.bin_of(self.low) <= key <= self.bin_of(self.high)

@@ -138,13 +138,21 @@ class Composite(State):
 
     @ccall
     def fade(self, factor: double) -> cython.int:
+        return any([cast(State, part).fade(factor) for part in self.parts])
+
+    @cfunc
+    def drop_faded(self) -> cython.int:
         for i in range(len(self.parts)):
-            self.part(i).fade(factor)
+            self.part(i).drop_faded()
         return 0
 
     @ccall
     def tally(self) -> Tally:
         return self.part(0).tally()
+
+    @ccall
+    def worth(self) -> double:
+        return self.part(0).worth()
 
     @property
     def form(self) -> dict[str, Any]:
@@ -166,7 +174,7 @@ class Composite(State):
         }
 
     def restore_many(self, states: list, data: Any) -> None:
-        for i, name in enumerate(self.names):
+        for i, name in enumerate(self.names if states else ()):
             self.part(i).restore_many(parts_at(states, i), data[name])
 
 

@@ -28,9 +28,9 @@ if not cython.compiled:
 
 
 HEADROOM = declare(cython.const[double], 16)  # half-lives of growth before weights are rescaled
-FAINTEST = declare(
-    cython.const[double], -465
-)  # half-lives; 1e-140 is as good as 0, and no underflow
+# The least weight of an event, in half-lives. It is still counted, but cannot be felt in any
+# moment.
+FAINTEST = declare(cython.const[double], -960)
 
 
 @cfunc
@@ -58,6 +58,7 @@ class Decay(Scoped):
     steps: longlong  # from the origin to the tick whose weight is `factor`
     factor: double
     step: double
+    busy: double  # the half-lives that the feed has run for, each silence counting as at most one
 
     @cfunc
     @exceptval(check=False)
@@ -74,7 +75,7 @@ class Decay(Scoped):
     @cfunc
     def rebase(self, position: longlong) -> cython.int:
         if self.origin != NEVER and position != self.origin:
-            self.inner.fade(growth(-self.age(position, 0.0)))
+            self.inner.fade(exp2(-self.age(position, 0.0)))
         self.origin = position
         return 0
 
@@ -106,6 +107,8 @@ class Decay(Scoped):
             self.ticks += 1
             position = self.ticks
         else:
+            if self.now != NEVER and t > self.now:
+                self.busy += min((t - self.now) / self.unit(), 1.0)
             self.reach(t, rest)
         if x != x or w == 0:
             return w
@@ -134,6 +137,20 @@ class Decay(Scoped):
             self.add_slab(batch[start : start + (1 << 20)])
         return 0
 
+    @cfunc
+    def busy_over(self, times: cython.const[longlong][:]) -> double:
+        now, busy, unit = times[0] if self.now == NEVER else self.now, 0.0, self.unit()
+        for i in range(times.shape[0]):
+            busy += min(cast(double, max(times[i] - now, 0)), unit)
+            now = max(now, times[i])
+        return busy / unit
+
+    @cfunc
+    def usual_worth(self) -> double:
+        n: double = self.tally().n
+        ratio = exp2(-(self.ticks / self.half_life if self.ticks else self.busy) / max(n - 1, 1.0))
+        return min((1 + ratio) / (1 - ratio), self.inner.usual_worth())
+
     def add_slab(self, batch: Batch) -> None:
         rest: Any = 0.0 if batch.rest is None else batch.rest
         if batch.t is None:
@@ -141,6 +158,7 @@ class Decay(Scoped):
             self.ticks += batch.size
         else:
             positions, latest = batch.t, batch.t.max()
+            self.busy += self.busy_over(batch.t)
             self.reach(latest, 0.0 if batch.rest is None else rest[positions == latest].max())
         used = np.ones(batch.size, bool) if batch.w is None else batch.w > 0
         for column in batch.columns:
@@ -160,11 +178,12 @@ class Decay(Scoped):
 
     @ccall
     def snapshot(self) -> State:
-        result = self.inner.copy()
+        result = self.inner.copy_to_read()
         if self.origin != NEVER:
             age = self.age(self.ticks, 0.0) if self.ticks else self.age(self.now, self.rest)
             # However long the silence, the last events keep enough weight to be read.
             result.fade(growth(max(-age, -130)))
+            result.drop_faded()
         return result
 
     @ccall
@@ -173,24 +192,49 @@ class Decay(Scoped):
 
     @ccall
     def copy(self) -> State:
+        return self.around(self.inner.copy())
+
+    @ccall
+    def copy_to_read(self) -> State:
+        return self.around(self.inner.copy_to_read())
+
+    @cfunc
+    def around(self, inner: State) -> "Decay":
         other: Decay = Decay.__new__(Decay)
         other.begin(self.prototype)
         self.copy_into(other)
-        other.half_life, other.inner = self.half_life, self.inner.copy()
-        other.ticks, other.origin, other.rest = self.ticks, self.origin, self.rest
+        other.half_life, other.inner = self.half_life, inner
         return other
 
     @cfunc
+    def copy_into(self, other: Scoped) -> cython.int:
+        same = cast(Decay, other)
+        same.ticks, same.origin, same.rest, same.busy = (
+            self.ticks,
+            self.origin,
+            self.rest,
+            self.busy,
+        )
+        same.factor = 0
+        return Scoped.copy_into(self, other)
+
+    @cfunc
+    @cython.exceptval(-1)
+    def become(self, spent: State) -> cython.int:
+        self.inner = cast(Decay, spent).inner
+        return Scoped.become(self, spent)
+
+    @cfunc
     def vet(self, other: State) -> cython.int:
-        if self.ticks and cast(Decay, other).ticks:
-            raise no_shared_order("states with a half-life")
         return self.inner.vet(cast(Decay, other).inner)
 
     @cfunc
     def join(self, other: Scoped, later: cython.bint) -> cython.int:
         theirs = cast(Decay, other.copy())
+        if self.ticks and theirs.ticks:
+            raise no_shared_order("states with a half-life")
         self.reach(theirs.now, theirs.rest)
-        self.ticks += theirs.ticks
+        self.ticks, self.busy = self.ticks + theirs.ticks, max(self.busy, theirs.busy)
         origin = max(self.origin, theirs.origin)
         self.rebase(origin)
         theirs.rebase(origin)
@@ -199,6 +243,18 @@ class Decay(Scoped):
     @ccall
     def fade(self, factor: double) -> cython.int:
         return self.inner.fade(factor)
+
+    @cfunc
+    def find_peers(self, event: Event, found: list) -> cython.int:
+        return self.inner.find_peers(event, found)
+
+    @cfunc
+    def find_variables(self, arriving: cython.bint, t: longlong, found: dict) -> cython.int:
+        return self.inner.find_variables(arriving, t, found)
+
+    @cfunc
+    def footprint(self) -> cython.Py_ssize_t:
+        return self.inner.footprint()
 
     @ccall
     def tally(self) -> Tally:
@@ -211,6 +267,7 @@ class Decay(Scoped):
             "ticks": self.ticks,
             "origin": dumped_time(self.origin),
             "fraction": self.rest,
+            "busy": self.busy,
             "inner": self.inner.dump(),
         }
 
@@ -221,4 +278,6 @@ class Decay(Scoped):
             self.origin = saved_count(origin) if self.ticks else saved_time(origin)
         sound = abs(self.rest) <= 1e3 and self.origin <= (self.ticks or self.now)
         require(sound, "a decayed state begins after it ends")
+        self.busy = data.get("busy", 0.0)
+        require(self.busy >= 0, "a decayed state has run for less than no time")
         self.inner.restore(data["inner"])

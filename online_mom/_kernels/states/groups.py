@@ -23,20 +23,28 @@ def groups_state(prototype: State) -> "Groups":
 @cclass
 class Groups(Keyed):
     @cfunc
-    @cython.exceptval(-1)
-    def add(self, event: Event, w: double) -> cython.int:
+    @cython.inline
+    def key_of(self, event: Event) -> Any:
         if self.levels > 1 and len(event.outer) < self.levels - 1:
             raise TypeError("an event has too few keys")
-        return self.add_to(
-            event.key if self.levels == 1 else event.outer[self.levels - 2], event, w
-        )
+        return event.key if self.levels == 1 else event.outer[self.levels - 2]
+
+    @cfunc
+    def find_peers(self, event: Event, found: list) -> cython.int:
+        member = self.shelf.find(self.key_of(event))
+        return 0 if member is None else member.find_peers(event, found)
+
+    @cfunc
+    @cython.exceptval(-1)
+    def add(self, event: Event, w: double) -> cython.int:
+        return self.add_to(self.key_of(event), event, w)
 
     @cfunc
     @cython.exceptval(-1)
     def add_quickly(self, key: Any, x: double, w: double) -> cython.bint:
-        if self.depth or not (type(key) is str or type(key) is int):
+        if self.depth or self.shelf.watched or not (type(key) is str or type(key) is int):
             return False
-        member = self.members.get(key)
+        member = self.shelf.states.get(key)
         if member is None:
             return False
         cast(State, member).add_values(address(x), w)

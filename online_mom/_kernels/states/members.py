@@ -4,17 +4,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import (
-    cast,
-    ccall,
-    cclass,
-    cfunc,
-    declare,
-    double,
-    exceptval,
-    final,
-    longlong,
-)
+from cython import cast, ccall, cclass, cfunc, declare, double, exceptval, final, longlong
 
 if not cython.compiled:
     from ..input.clock import NEVER
@@ -23,8 +13,9 @@ if not cython.compiled:
     from ..input.partition import partition
     from ..input.plain_keys import plain_key
     from ..input.saved_values import dumped_time, require, saved_time
-    from .protocol import State, Tally
+    from .protocol import LATE_IS_REFUSED, State, Tally
     from .scoped import Scoped
+    from .shelf import Shelf
 
 
 editions = declare(cython.ulonglong, 0)
@@ -33,55 +24,65 @@ FEW_TO_SORT = declare(cython.const[cython.int], 400)  # rows that are quicker on
 
 @cclass
 class Keyed(Scoped):
-    members = declare(dict, visibility="readonly")
+    shelf: Shelf
     # No two states with different data have the same edition, so a fit can be cached under it.
     edition = declare(cython.ulonglong, visibility="readonly")
-
     advanced: longlong  # by `advance`, which members made later must follow too
 
     @cfunc
     def begin(self, prototype: State) -> cython.int:
-        self.members, self.advanced = {}, NEVER
+        self.shelf, self.advanced = Shelf(), NEVER
         return Scoped.begin(self, prototype)
+
+    @property
+    def members(self) -> dict[Any, State]:
+        """By key. Neither the dict nor the states may be changed."""
+        return self.shelf.whole()
+
+    @property
+    def size(self) -> int:
+        return self.shelf.count()
+
+    def find(self, key: Any) -> State:
+        """A member, which may not be changed, or None."""
+        return self.shelf.find(key)
+
+    def pop(self, key: Any) -> State:
+        """Take a member out, and return it or None."""
+        self.revise()
+        self.shelf.to_change(key)
+        return self.shelf.states.pop(key, None)
 
     @cfunc
     @final
-    @cython.exceptval(-1)
-    def add_to(self, key: Any, event: Event, w: double) -> cython.int:
-        self.revise()
-        state = self.members.get(key)
-        if state is None:  # it is enrolled only once it has taken the event
-            state = self.newcomer()
-            cast(State, state).add(event, w)
-            self.enrol(key, cast(State, state))
-        else:
-            cast(State, state).add(event, w)
-        self.now = max(self.now, event.t)
-        return 0
-
-    @cfunc
-    def newcomer(self) -> State:
-        state = self.prototype.blank()
-        if self.advanced != NEVER:
-            state.advance(self.advanced)
-        return state
-
-    @cfunc
     @exceptval(check=False)
     def revise(self) -> cython.void:
         global editions
         self.edition = editions = editions + 1
 
     @cfunc
+    @final
+    @cython.exceptval(-1)
+    def add_to(self, key: Any, event: Event, w: double) -> cython.int:
+        self.revise()
+        self.member(key).add(event, w)
+        self.now = max(self.now, event.t)
+        return 0
+
+    @cfunc
+    @final
     def member(self, key: Any) -> State:
-        state = self.members.get(key)
+        """The member to change, made if need be."""
+        state = self.shelf.to_change(key)
         if state is None:
-            state = self.enrol(key, self.newcomer())
-        return cast(State, state)
+            state = self.enrol(key, self.prototype.blank())
+            if self.advanced != NEVER:
+                state.advance(self.advanced)
+        return state
 
     @cfunc
     def enrol(self, key: Any, state: State) -> State:
-        self.members[key] = state
+        self.shelf.states[key] = state
         return state
 
     @cfunc
@@ -113,15 +114,14 @@ class Keyed(Scoped):
     @cython.exceptval(-1)
     def advance(self, t: longlong) -> cython.int:
         self.now, self.advanced = max(self.now, t), max(self.advanced, t)
-        if self.prototype.has_clock():
-            for state in self.members.values():
-                cast(State, state).advance(t)
+        for key in list(self.members) if self.prototype.has_clock() else ():
+            self.shelf.to_change(key).advance(t)
         return 0
 
     @ccall
     def snapshot(self) -> State:
         total = self.prototype.blank()
-        for state in self.members.values():
+        for state in self.shelf.whole().values():
             total.absorb(cast(State, state))
         return total
 
@@ -129,23 +129,38 @@ class Keyed(Scoped):
     def copy(self) -> State:
         other = cast(Keyed, self.blank())
         self.copy_into(other)
-        for key, state in self.members.items():
-            other.enrol(key, cast(State, state).copy())
-        other.edition, other.advanced = self.edition, self.advanced
+        other.shelf = self.shelf.copy()
         return other
+
+    @ccall
+    def copy_to_read(self) -> State:
+        self.shelf.tally()
+        return self.copy()
+
+    @cfunc
+    def copy_into(self, other: Scoped) -> cython.int:
+        cast(Keyed, other).edition, cast(Keyed, other).advanced = self.edition, self.advanced
+        return Scoped.copy_into(self, other)
+
+    @cfunc
+    @cython.exceptval(-1)
+    def become(self, spent: State) -> cython.int:
+        self.shelf = self.shelf.rewound(cast(Keyed, spent).shelf)
+        return Scoped.become(self, spent)
 
     @cfunc
     def vet(self, other: State) -> cython.int:
-        if self.prototype.has_clock():
-            for key, state in cast(Keyed, other).members.items():
-                if key in self.members:
-                    cast(State, self.members[key]).vet(state)
+        if self.absence_rule() == LATE_IS_REFUSED:
+            for key, state in cast(Keyed, other).shelf.whole().items():
+                own = self.shelf.find(key)
+                if own is not None:
+                    own.vet(state)
         return 0
 
     @cfunc
     def join(self, other: Scoped, later: cython.bint) -> cython.int:
         self.now = max(self.now, other.now)
-        for key, state in cast(Keyed, other).members.items():
+        for key, state in cast(Keyed, other).shelf.whole().items():
             self.pool(key, cast(State, state), later)
         advanced = max(self.advanced, cast(Keyed, other).advanced)
         if advanced != NEVER:
@@ -156,38 +171,53 @@ class Keyed(Scoped):
     def pool(self, key: Any, state: State, later: cython.bint) -> cython.int:
         """Merge an inner state into a member."""
         self.revise()
-        own = self.members.get(key)
         self.now = max(self.now, state.latest())
+        own = self.shelf.to_change(key)
         if own is None:
             self.enrol(key, state.copy())
         else:
-            cast(State, own).merge(state, later)
+            own.merge(state, later)
         return 0
 
     @ccall
     def fade(self, factor: double) -> cython.int:
         self.revise()
-        for state in self.members.values():
-            cast(State, state).fade(factor)
+        return self.shelf.fade(factor)
+
+    @cfunc
+    def drop_faded(self) -> cython.int:
+        for key in list(self.members):
+            self.shelf.to_change(key).drop_faded()
         return 0
+
+    @cfunc
+    def find_variables(self, arriving: cython.bint, t: longlong, found: dict) -> cython.int:
+        for state in self.shelf.whole().values():
+            cast(State, state).find_variables(False, NEVER, found)
+        return 0
+
+    @cfunc
+    def footprint(self) -> cython.Py_ssize_t:
+        if not self.prototype.has_clock():
+            return 1 + self.shelf.count()
+        return 1 + sum([cast(State, state).footprint() for state in self.shelf.whole().values()])
 
     @ccall
     def tally(self) -> Tally:
-        total = Tally(0, self.n_untimed, self.n_late)
-        state: State
-        for state in self.members.values():
-            own = state.tally()
-            total = Tally(
-                total.n + own.n, total.n_missing + own.n_missing, total.n_late + own.n_late
-            )
-        return total
+        inner = self.shelf.tally()
+        return Tally(inner.n, inner.n_missing + self.n_untimed, inner.n_late + self.n_late)
 
     def contents(self) -> dict[str, Any]:
+        keys = self.saved_order()
         return {
-            "keys": list(self.members),
-            "states": self.prototype.dump_many(list(self.members.values())),
+            "keys": keys,
+            "states": self.prototype.dump_many([*map(self.shelf.states.__getitem__, keys)]),
             "advanced": dumped_time(self.advanced),
         }
+
+    @cfunc
+    def saved_order(self) -> list:
+        return list(self.shelf.whole())
 
     def refill(self, data: Any) -> None:
         self.revise()

@@ -6,39 +6,45 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import cast, ccall, cclass, cfunc, declare, double, final, sizeof
+from cython import address, cast, ccall, cclass, cfunc, declare, double, final, longlong, sizeof
 from cython.cimports.libc.math import NAN
 from cython.cimports.libc.string import memset
 
-from online_mom.errors import IncompatibleState, InvalidObservation, InvalidState
+from online_mom.errors import IncompatibleState, InvalidObservation, InvalidState, UnknownKey
 
 if not cython.compiled:
     from ..arithmetic.wide import Wide, over, plus, rounded, times
     from ..input.columns import ANYTHING, Support
     from ..input.events import Batch, Event
-    from ..input.saved_values import require
+    from ..input.saved_values import require, saved_count
+    from ..input.scalars import is_lacking
     from ..sums.layout import MAX_VARIABLES, chosen_layout, full_layout
-    from ..sums.row import sums_of, variables_of
+    from ..sums.readings import has_faded_away
+    from ..sums.row import FILLED, sums_of, variables_of
     from ..sums.row_bytes import saved_size
-    from .protocol import Shared, State, Tally
+    from .absence import judged, late_variable
+    from .locking import Shared
+    from .protocol import ABSENT_IS_ZERO, LATE_IS_NOTED, LATE_IS_REFUSED, State, Tally
     from .sums import Sums, new_sums, rearranged
 
 
-def open_sums(order: int, counts: bool) -> "NamedSums":
+def open_sums(order: int, counts: bool, rule: int) -> "NamedSums":
     """Every product up to `order` of whatever variables the events name."""
-    return new_named((), new_sums(full_layout(0, order, counts), cython.NULL), False)
+    return new_named((), new_sums(full_layout(0, order, counts), cython.NULL), False, rule)
 
 
 def closed_sums(names: Iterable[Hashable], terms: Iterable[Iterable[int]], counts: bool) -> Any:
     """Only these products, given as positions in `names`, of only these variables."""
     names = tuple(names)
-    return new_named(names, new_sums(chosen_layout(len(names), terms, counts), cython.NULL), True)
+    return new_named(
+        names, new_sums(chosen_layout(len(names), terms, counts), cython.NULL), True, ABSENT_IS_ZERO
+    )
 
 
 @cfunc
-def new_named(names: tuple, sums: Sums, closed: cython.bint) -> "NamedSums":
+def new_named(names: tuple, sums: Sums, closed: cython.bint, rule: cython.int) -> "NamedSums":
     state: NamedSums = NamedSums.__new__(NamedSums)
-    state.names, state.sums, state.closed = names, sums, closed
+    state.names, state.sums, state.closed, state.rule = names, sums, closed, rule
     return state
 
 
@@ -53,6 +59,9 @@ class NamedSums(Shared):
     closed = declare(cython.bint, visibility="readonly")
     version = declare(cython.ulonglong, visibility="readonly")  # rises with every change
     index: dict
+    rule: cython.int  # for variables that are absent
+    # Of the missing events, those that lacked a variable.
+    n_lacking = declare(longlong, visibility="readonly")
 
     @cfunc
     def positions(self) -> dict:
@@ -106,16 +115,68 @@ class NamedSums(Shared):
         return ordered
 
     @cfunc
+    def mark_filled(self, present: tuple) -> cython.int:
+        if len(present) < len(self.names):
+            given = set(present)
+            for v in range(len(self.names)):
+                variables_of(self.sums.row)[v].flags |= FILLED * (self.names[v] not in given)
+        return 0
+
+    @cfunc
+    def needs_more_than(self, names: Any) -> cython.bint:
+        """Whether events with only these variables are to be skipped."""
+        return self.rule != ABSENT_IS_ZERO and len(self.measured_beyond(names)) > 0
+
+    @ccall
+    def measured_beyond(self, names: Any) -> list:
+        """The variables that are neither among these nor indicators."""
+        own, sums = self.names, self.sums
+        count = len(own) if sums.row.n else 0
+        return [own[v] for v in range(count) if own[v] not in names and not sums.is_indicator(v)]
+
+    def filled_in(self) -> list[Any]:
+        """The variables that were taken as 0 in some events, and then proved to be no
+        indicators.
+        """
+        flags = variables_of(self.sums.row)
+        return self.measured_beyond(
+            {self.names[v] for v in range(len(self.names)) if not flags[v].flags & FILLED}
+        )
+
+    @cfunc
+    def admit(self, event: Event) -> Event:
+        if event.names is self.names or self.rule == ABSENT_IS_ZERO or not self.sums.row.n:
+            return event
+        return judged(event, [self], self.rule) if event.x == event.x and event.w else event
+
+    @ccall
+    def absence_rule(self) -> cython.int:
+        return self.rule
+
+    @cfunc
+    def find_peers(self, event: Event, found: list) -> cython.int:
+        if self.sums.row.n:
+            found.append(self)
+        return 0
+
+    @cfunc
+    def find_variables(self, arriving: cython.bint, t: longlong, found: dict) -> cython.int:
+        found.update(self.positions())
+        return 0
+
+    @cfunc
     @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
         self.version += 1
         if event.x != event.x:
             self.sums.row.n_missing += 1
+            self.n_lacking += is_lacking(event.x)
             return 0
         if w == 0:
             return 0
         if event.names is not self.names:
-            event = self.in_order(event)
+            present, event = event.names, self.in_order(event)
+            self.mark_filled(present)
         if w != 1:
             self.expect_weights()
         if self.squares is not None:
@@ -125,8 +186,10 @@ class NamedSums(Shared):
     @cfunc
     def without(self, event: Event) -> State:
         result = cast(NamedSums, self.copy())
-        if event.x != event.x:
+        lacked: cython.bint = self.n_lacking > 0 and is_lacking(self.admit(event).x)
+        if lacked or event.x != event.x:
             result.sums = self.sums.without_values(cython.NULL, event.w)
+            result.n_lacking -= lacked
         elif event.w:
             if not self.positions().keys() >= set(event.names):
                 raise InvalidObservation("the event to revert has a variable that was never added")
@@ -159,12 +222,15 @@ class NamedSums(Shared):
     def blank(self) -> State:
         layout = self.sums.layout
         if self.closed or not self.names:
-            return new_named(self.names, new_sums(layout, cython.NULL), self.closed)
-        return open_sums(layout.order, layout.counts)
+            return new_named(self.names, new_sums(layout, cython.NULL), self.closed, self.rule)
+        return open_sums(layout.order, layout.counts, self.rule)
 
     @ccall
     def copy(self) -> State:
-        other = new_named(self.names, new_sums(self.sums.layout, self.sums.row), self.closed)
+        other = new_named(
+            self.names, new_sums(self.sums.layout, self.sums.row), self.closed, self.rule
+        )
+        other.n_lacking = self.n_lacking
         if self.squares is not None:
             other.squares = new_sums(self.squares.layout, self.squares.row)
         return other
@@ -174,7 +240,7 @@ class NamedSums(Shared):
     def become(self, spent: State) -> cython.int:
         other = cast(NamedSums, spent)
         self.names, self.index = other.names, None
-        self.sums, self.squares = other.sums, other.squares
+        self.sums, self.squares, self.n_lacking = other.sums, other.squares, other.n_lacking
         self.version += 1
         return 0
 
@@ -183,6 +249,12 @@ class NamedSums(Shared):
     def merge(self, other: State, later: cython.bint) -> cython.int:
         theirs = cast(NamedSums, other, typecheck=True)
         self.version += 1
+        if theirs.names != self.names:
+            if self.needs_more_than(theirs.positions()):
+                theirs = theirs.skipped()
+            elif not (later and self.rule == LATE_IS_NOTED) and self.lacks_what_is_in(theirs):
+                self.become(self.skipped())
+        self.n_lacking += theirs.n_lacking
         if theirs.sums.row.n == 0:
             self.sums.row.n_missing += theirs.sums.row.n_missing
             return 0
@@ -194,6 +266,37 @@ class NamedSums(Shared):
         if self.squares is not None:
             self.squares.merge(theirs.squared, later)
         return self.sums.merge(theirs.sums, later)
+
+    @cfunc
+    def lacks_what_is_in(self, other: "NamedSums") -> list:
+        """The other's variables, but for indicators, that these events did not have."""
+        matters: cython.bint = self.rule != ABSENT_IS_ZERO and self.sums.row.n > 0
+        return other.measured_beyond(self.positions()) if matters else []
+
+    @cfunc
+    def skipped(self) -> "NamedSums":
+        """A state in which all these events were skipped, for lack of a variable."""
+        other = cast(NamedSums, self.blank())
+        other.sums.row.n_missing = self.sums.row.n_missing + self.sums.row.n
+        other.n_lacking = self.n_lacking + self.sums.row.n
+        return other
+
+    @cfunc
+    def vet(self, other: State) -> cython.int:
+        theirs = cast(NamedSums, other, typecheck=True)
+        if self.rule == LATE_IS_REFUSED and theirs.names != self.names:
+            for name in self.lacks_what_is_in(theirs):
+                raise IncompatibleState(late_variable(name))
+        return 0
+
+    @cfunc
+    def drop_faded(self) -> cython.int:
+        faintest: Sums = self.squared
+        if has_faded_away(faintest.row, address(faintest.layout.shape)):
+            self.sums.empty()
+            self.squares = None
+            self.version += 1
+        return 0
 
     @ccall
     def fade(self, factor: double) -> cython.int:
@@ -219,8 +322,8 @@ class NamedSums(Shared):
 
     @ccall
     def position(self, name: Any) -> cython.int:
-        if name not in self.positions():
-            raise KeyError(f"no variable {name!r}: there are {list(self.names)}")
+        if not isinstance(name, Hashable) or name not in self.positions():
+            raise UnknownKey(f"no variable {name!r}: there are {list(self.names)}")
         return self.index[name]
 
     def keeps(self, names: tuple[Any, ...]) -> bool:
@@ -284,11 +387,19 @@ class NamedSums(Shared):
         return self.sums.tally()
 
     @ccall
+    def worth(self) -> double:
+        """In a regression a light event is a full row that is only noisier, unless it has faded."""
+        return (
+            self.sums.worth() if self.sums.has_faded() else max(self.sums.worth(), self.sums.row.n)
+        )
+
+    @ccall
     def cross_sums(self) -> "NamedSums":
         return self
 
     def dump(self) -> Any:
         data = {"names": self.names, **self.sums.dump()}
+        data |= {"n_lacking": self.n_lacking} if self.n_lacking else {}
         return data if self.squares is None else data | {"squared": self.squares.dump()}
 
     def restore(self, data: Any) -> None:
@@ -307,3 +418,4 @@ class NamedSums(Shared):
             self.squares = new_sums(self.sums.layout, cython.NULL)
             self.squares.restore(data["squared"])
         self.sums.restore(data)
+        self.n_lacking = saved_count(data.get("n_lacking", 0))

@@ -31,7 +31,7 @@ def periods_state(prototype: State, calendar: Any, keep: longlong) -> "Periods":
     """Keeps the latest `keep` periods of the calendar, or all of them if that is 0."""
     periods: Periods = Periods.__new__(Periods)
     periods.begin(prototype)
-    periods.starts, periods.oldest, periods.earliest = [], NEVER, NEVER
+    periods.oldest = periods.earliest = NEVER
     periods.calendar, periods.keep = calendar, keep
     periods.quantum, periods.zoned = calendar.quantum, calendar.zone is not None
     return periods
@@ -46,7 +46,7 @@ class Periods(Keyed):
     quantum: longlong  # a length of time such that periods start only at its multiples
     zoned: cython.bint
     keep: longlong
-    starts: list  # a heap, if some are to be dropped
+    starts: list  # a heap of the keys, made when some are first to be dropped
     oldest = declare(longlong, visibility="readonly")  # the first start that is kept
     earliest = declare(longlong, visibility="readonly")  # of all events' times
     last: State  # of the last event, which came in the quantum at `last_quantum`
@@ -54,10 +54,9 @@ class Periods(Keyed):
 
     @cfunc
     def enrol(self, key: Any, state: State) -> State:
-        if self.keep:
+        if self.starts is not None:
             heapq.heappush(self.starts, key)
-        self.members[key] = state
-        return state
+        return Keyed.enrol(self, key, state)
 
     @cfunc
     @exceptval(check=False)
@@ -69,8 +68,10 @@ class Periods(Keyed):
     def drop_old(self) -> cython.int:
         if self.keep and self.now != NEVER:
             self.oldest, self.last = self.calendar.back(self.now, self.keep - 1), None
+            if self.starts is None:
+                self.starts = sorted(self.members)
             while self.starts and self.starts[0] < self.oldest:
-                del self.members[heapq.heappop(self.starts)]
+                self.pop(heapq.heappop(self.starts))
         return 0
 
     @cfunc
@@ -82,7 +83,7 @@ class Periods(Keyed):
         self.now = max(self.now, event.t)
         if later:
             self.drop_old()
-        if self.last is None or quantum != self.last_quantum:
+        if self.last is None or quantum != self.last_quantum or self.shelf.watched:
             start = self.calendar.start(quantum) if self.zoned else quantum
             if start < self.oldest:
                 self.n_late += 1
@@ -98,9 +99,13 @@ class Periods(Keyed):
         codes, starts = self.calendar.codes(batch.t)
         if self.keep:
             own = np.array(starts)[codes]
-            newest, which = np.unique(np.maximum.accumulate(own), return_inverse=True)
-            oldest = np.array([self.calendar.back(t, self.keep - 1) for t in newest.tolist()])
-            self.n_late += int((own < np.maximum(oldest[which], self.oldest)).sum())
+            newest = np.maximum.accumulate(own)
+            behind = np.flatnonzero((own < newest) | (own < self.oldest))
+            newest, which = np.unique(newest[behind], return_inverse=True)
+            oldest = np.array(
+                [self.calendar.back(t, self.keep - 1) for t in newest.tolist()], np.int64
+            )
+            self.n_late += int((own[behind] < np.maximum(oldest[which], self.oldest)).sum())
             self.now = max(self.now, batch.t.max())
             self.drop_old()
             kept = np.flatnonzero(own >= self.oldest)
@@ -117,11 +122,33 @@ class Periods(Keyed):
     def blank(self) -> State:
         return periods_state(self.prototype, self.calendar, self.keep)
 
+    @cfunc
+    def copy_into(self, other: Scoped) -> cython.int:
+        same = cast(Periods, other)
+        same.oldest, same.earliest, same.starts, same.last = self.oldest, self.earliest, None, None
+        return Keyed.copy_into(self, other)
+
+    @cfunc
+    def saved_order(self) -> list:
+        return sorted(self.shelf.whole())
+
     @ccall
-    def copy(self) -> State:
-        other = cast(Periods, Keyed.copy(self))
-        other.oldest, other.earliest = self.oldest, self.earliest
-        return other
+    def snapshot(self) -> State:
+        total = self.prototype.blank()
+        for start in self.saved_order():
+            total.merge(self.shelf.find(start), True)
+        return total
+
+    @cfunc
+    def find_peers(self, event: Event, found: list) -> cython.int:
+        """Those of its own period, and of the last other one that has any."""
+        own = self.shelf.find(self.calendar.start(event.t))
+        for state in reversed(self.shelf.whole().values()):
+            if state is not own:
+                cast(State, state).find_peers(event, found)
+                if found:
+                    break
+        return 0 if own is None else own.find_peers(event, found)
 
     @cfunc
     def join(self, other: Scoped, later: cython.bint) -> cython.int:
@@ -136,9 +163,9 @@ class Periods(Keyed):
         Keyed.refill(self, data)
         self.earliest = saved_time(data["earliest"])
         require(self.earliest <= self.now, "periods begin after they end")
-        count = len(self.members)
+        count = self.size
         self.drop_old()
-        require(len(self.members) == count, "a period is too old to be kept")
+        require(self.size == count, "a period is too old to be kept")
 
     @cfunc
     def saved_key(self, key: Any) -> Any:

@@ -4,7 +4,7 @@ A new kind of state defines `add_values` or `add`, then `blank`, `copy`, `become
 `tally`, `dump` and `restore`. All the rest has a default, which a state replaces to be faster.
 """
 
-from time import sleep
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -20,7 +20,7 @@ from cython import (
     pointer,
     struct,
 )
-from cython.cimports.cpython.pythread import PyThread_get_thread_ident
+from cython.cimports.libc.math import INFINITY
 
 from online_mom.errors import Error
 
@@ -32,11 +32,14 @@ if not cython.compiled:
 
 if not cython.compiled and TYPE_CHECKING:
     from .named import NamedSums
+    from .scoped import Scoped
     from .sums import Sums
 
 
 # How many events are used, were missing, and came too late.
 Tally = struct(n=longlong, n_missing=longlong, n_late=longlong)
+# The rules for a variable that an event lacks. The last two differ on one that turns up late.
+ABSENT_IS_ZERO, LATE_IS_REFUSED, LATE_IS_NOTED = range(3)
 FEW_ROWS = declare(cython.const[cython.int], 50)  # which are quicker one by one than as a batch
 
 
@@ -59,6 +62,11 @@ class State:
         return self.add_values(event.numbers(), w)
 
     @cfunc
+    def admit(self, event: Event) -> Event:
+        """The event to `add` in place of this one, in view of its variables. This may refuse it."""
+        return event
+
+    @cfunc
     @exceptval(-1)
     def add_quickly(self, key: Any, x: double, w: double) -> cython.bint:
         """A scope's `add` of an untimed number, if it can do that with no `Event` and no lock."""
@@ -72,6 +80,14 @@ class State:
     ) -> cython.int:
         for i in range(start, stop):
             event = batch.event(i)
+            self.add(event, event.w)
+        return 0
+
+    @ccall
+    def admit_each(self, batch: Batch) -> cython.int:
+        """`admit` and `add` each row, for a batch whose rows do not all have every variable."""
+        for i in range(batch.size):
+            event = self.admit(batch.event(i))
             self.add(event, event.w)
         return 0
 
@@ -142,18 +158,24 @@ class State:
     @ccall
     @exceptval(-1)
     def append(self, later: "State") -> cython.int:
-        """Merge in the events that followed these in the same feed."""
+        """Merge in the events that followed these in the same feed, unless `vet` refuses them."""
+        self.vet(later)
         return self.merge(later, True)
 
     @cfunc
     def vet(self, other: "State") -> cython.int:
-        """Raise if `merge` would, so that a scope can refuse before it has changed anything."""
+        """Raise if the other's events would have been refused, had they followed these."""
         return 0
 
     @ccall
     def fade(self, factor: double) -> cython.int:
-        """Multiply every weight by `factor`."""
+        """Multiply every weight by `factor`. Returns whether any weight is left."""
         raise NotImplementedError
+
+    @cfunc
+    def drop_faded(self) -> cython.int:
+        """Empty whatever has faded so far that it can no longer be read."""
+        return 0
 
     # What a scope asks of the states that it holds.
 
@@ -182,8 +204,35 @@ class State:
         """Raise `error` unless a state like this can hold so many variables."""
         return 0
 
+    @ccall
+    def absence_rule(self) -> cython.int:
+        """What it means that an event lacks a variable: see absence.py."""
+        return ABSENT_IS_ZERO
+
     @cfunc
-    def inherit(self, kind: cython.int, names: tuple) -> cython.int:
+    def find_peers(self, event: Event, found: list) -> cython.int:
+        """List the named sums of the earlier events that this one is to be read with."""
+        return 0
+
+    @cfunc
+    def find_variables(self, arriving: cython.bint, t: longlong, found: dict) -> cython.int:
+        """Note the variables that will still be here at `t`, and if one more event is
+        `arriving`.
+        """
+        return 0
+
+    @cfunc
+    def usual_worth(self) -> double:
+        """The effective number of events that decay lets this reach, at the feed's usual pace."""
+        return INFINITY
+
+    @cfunc
+    def footprint(self) -> cython.Py_ssize_t:
+        """About how many rows a copy takes."""
+        return 1
+
+    @cfunc
+    def inherit(self, outer: "Scoped") -> cython.int:
         """Learn what only the outermost scope keeps track of, on leaving that scope."""
         return 0
 
@@ -202,6 +251,11 @@ class State:
     def form(self) -> dict[str, Any]:
         """What two states must share to merge."""
         return {}
+
+    @ccall
+    def worth(self) -> double:
+        """How many events these are worth, when a fit asks whether there are enough."""
+        return self.tally().n
 
     @ccall
     def power_sums(self) -> "Sums":
@@ -234,6 +288,26 @@ class State:
 
     # Locking. A state whose operations run no Python is guarded by the GIL alone.
 
+    def all_or_nothing(self, change: Callable[..., Any], *arguments: Any) -> Any:
+        """Call `change` under the lock. If that raises, even for Ctrl-C, the state is as it was."""
+        self.acquire()
+        try:
+            before = self.copy()
+            self.keep_until_done(before)
+            try:
+                return change(*arguments)
+            except BaseException:
+                self.become(before)
+                raise
+        finally:
+            self.keep_until_done(None)
+            self.release()
+
+    @cfunc
+    def keep_until_done(self, before: Any) -> cython.int:
+        """Remember the state as it was, for a child process that is forked in mid-change."""
+        return 0
+
     @cfunc
     @cython.exceptval(-1)
     def acquire(self) -> cython.int:
@@ -250,29 +324,3 @@ class State:
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         self.release()
-
-
-@cclass
-class Shared(State):
-    """A state whose operations can be interrupted by another thread, and so need a lock.
-
-    The GIL guards these two fields, which makes the lock nearly free when nobody waits.
-    """
-
-    owner: cython.long
-    depth: cython.int
-
-    @cfunc
-    @cython.exceptval(-1)
-    def acquire(self) -> cython.int:
-        me: cython.long = PyThread_get_thread_ident()
-        while self.depth and self.owner != me:
-            sleep(5e-5)
-        self.owner = me
-        self.depth += 1
-        return 0
-
-    @cfunc
-    @cython.exceptval(check=False)
-    def release(self) -> cython.void:
-        self.depth -= 1

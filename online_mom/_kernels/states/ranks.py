@@ -8,8 +8,19 @@ average, at least `limit` events to win `limit`: the Shiryaev–Roberts rule, wi
 from typing import Any
 
 import cython
-import numpy as np
-from cython import address, cast, ccall, cclass, cfunc, declare, double, final, longlong, sizeof
+from cython import (
+    address,
+    cast,
+    ccall,
+    cclass,
+    cfunc,
+    declare,
+    double,
+    final,
+    longlong,
+    pointer,
+    sizeof,
+)
 from cython.cimports.libc.math import INFINITY
 from cython.cimports.libc.string import memcpy, memmove
 
@@ -118,11 +129,10 @@ class Ranks(State):
             total += won
         return total
 
-    @ccall
-    def add_batch(self, batch: Batch) -> cython.int:
-        values: cython.const[double][:] = np.asarray(batch.columns[0], float)
-        for i in range(values.shape[0]):
-            self.observe(values[i])
+    @cfunc
+    @cython.exceptval(-1)
+    def add_values(self, x: pointer[double], w: double) -> cython.int:
+        self.observe(x[0])
         return 0
 
     @ccall

@@ -5,19 +5,22 @@ from typing import Any
 import cython
 from cython import cast, ccall, cclass, cfunc, declare, longlong
 
-from online_mom.errors import IncompatibleState
+from online_mom.errors import IncompatibleState, InvalidObservation
 
 if not cython.compiled:
     from ..input.clock import COUNTED, NEVER, UNSET, joined_kind
+    from ..input.events import Event
     from ..input.saved_values import dumped_time, require, saved_count, saved_integer, saved_time
-    from .protocol import Shared, State
+    from .absence import judged
+    from .locking import Shared
+    from .protocol import ABSENT_IS_ZERO, State
 
 
 @cclass
 class Scoped(Shared):
-    """Only the outermost scope tracks `kind`, `names` and `n_untimed`.
+    """Only the outermost scope tracks `kind`, `n_untimed` and the variables.
 
-    They let it refuse an event or a merge before any state inside has changed.
+    They let it refuse an event before any state inside has changed.
     """
 
     prototype = declare(State, visibility="readonly")
@@ -26,6 +29,8 @@ class Scoped(Shared):
     n_late: longlong
     kind = declare(cython.int, visibility="public")
     names = declare(tuple, visibility="public")  # of all variables so far
+    ragged = declare(cython.bint, visibility="readonly")  # whether events have had different ones
+    unsure = declare(cython.bint, visibility="public")  # whether every event so far had t=None
     n_untimed = declare(longlong, visibility="public")
 
     @cfunc
@@ -36,19 +41,45 @@ class Scoped(Shared):
 
     @cfunc
     def copy_into(self, other: "Scoped") -> cython.int:
+        """Give another of this class the clock and the counts, but not the inner states."""
         other.now, other.n_late, other.n_untimed = self.now, self.n_late, self.n_untimed
-        other.kind, other.names = self.kind, self.names
+        other.inherit(self)
         return 0
 
     @ccall
-    def names_with(self, names: tuple, error: Any) -> tuple:
-        """The variables so far and these, if one state can hold them all."""
-        known = set(self.names)
-        new = tuple([name for name in names if name not in known])
-        if not new:
-            return self.names
-        self.check_room(len(known) + len(new), error)
-        return self.names + new
+    def meet(self, names: tuple, t: longlong, error: Any) -> cython.int:
+        """Note the variables of events up to `t`, unless one state could not hold them all."""
+        known = dict.fromkeys(self.names + names)
+        ragged: cython.bint = len(self.names) > 0 and not len(self.names) == len(names) == len(
+            known
+        )
+        if len(known) > len(self.names):
+            try:
+                self.check_room(len(known), error)
+            except error:  # some of them may have left a window by now
+                known = {}
+                self.find_variables(True, t, known)
+                known.update(dict.fromkeys(names))
+                self.check_room(len(known), error)
+        self.names, self.ragged = tuple(known), self.ragged or ragged
+        return 0
+
+    @cfunc
+    def admit(self, event: Event) -> Event:
+        if event.names is None or event.x != event.x or event.w == 0:
+            return event
+        same: cython.bint = event.names is self.names or event.names == self.names
+        if self.ragged or not same:
+            rule = self.absence_rule()
+            peers: list = []
+            if rule != ABSENT_IS_ZERO:
+                self.find_peers(event, peers)
+                event = judged(event, peers, rule)
+        if same:
+            self.names = event.names  # so that the next event is recognised at a glance
+        elif event.x == event.x:
+            self.meet(event.names, event.t, InvalidObservation)
+        return event
 
     @cfunc
     @cython.exceptval(-1)
@@ -57,17 +88,30 @@ class Scoped(Shared):
             raise TypeError("states of different scopes")
         theirs = cast(Scoped, other)
         kind = joined_kind(self.kind, theirs.kind, IncompatibleState)
-        names = self.names_with(theirs.names, IncompatibleState) if theirs.names else self.names
-        self.vet(theirs)
+        if theirs.names and theirs.names != self.names:
+            held: dict = {}
+            theirs.find_variables(False, NEVER, held)
+            self.meet(tuple(held), theirs.now, IncompatibleState)
         self.join(theirs, later)
-        self.kind, self.names = kind, names
+        self.unsure = theirs.unsure if self.kind == UNSET else self.unsure and theirs.kind == UNSET
+        self.kind, self.ragged = kind, self.ragged or theirs.ragged
         self.n_late += theirs.n_late
         self.n_untimed += theirs.n_untimed
         return 0
 
+    @ccall
+    def take_as_untimed(self) -> cython.int:
+        """A time has come, so the events that had t=None were of a timed feed, and lacked
+        theirs.
+        """
+        tally = self.tally()
+        self.become(self.blank())
+        self.n_untimed = tally.n + tally.n_missing
+        return 0
+
     @cfunc
     def join(self, other: "Scoped", later: cython.bint) -> cython.int:
-        """`merge` of the contents, once nothing can be refused."""
+        """`merge` of the contents."""
         raise NotImplementedError
 
     @ccall
@@ -78,13 +122,23 @@ class Scoped(Shared):
     @ccall
     def handed_out(self, inner: State) -> State:
         """Prepare a copy of an inner state to be an outermost one."""
-        inner.inherit(self.kind, self.names)
+        inner.inherit(self)
         return inner
 
     @cfunc
-    def inherit(self, kind: cython.int, names: tuple) -> cython.int:
-        self.kind, self.names = kind, names
+    def inherit(self, outer: "Scoped") -> cython.int:
+        self.kind, self.unsure = outer.kind, outer.unsure
+        self.names, self.ragged = outer.names, outer.ragged
         return 0
+
+    @cfunc
+    @cython.exceptval(-1)
+    def become(self, spent: State) -> cython.int:
+        return cast(Scoped, spent).copy_into(self)
+
+    @ccall
+    def absence_rule(self) -> cython.int:
+        return self.prototype.absence_rule()
 
     @ccall
     def has_clock(self) -> cython.bint:
@@ -116,6 +170,7 @@ class Scoped(Shared):
             "n_late": self.n_late,
             "n_untimed": self.n_untimed,
             "names": self.names,
+            **{name: True for name in ("ragged", "unsure") if getattr(self, name)},
             **self.contents(),
         }
 
@@ -125,7 +180,8 @@ class Scoped(Shared):
         self.kind, self.now = kind, saved_time(data["now"])
         self.n_late, self.n_untimed = saved_count(data["n_late"]), saved_count(data["n_untimed"])
         require(type(names) is tuple, "the variables are not a list")
-        self.names = self.names_with(names, ValueError)
+        self.check_room(len(set(names)), ValueError)
+        self.names, self.ragged, self.unsure = names, "ragged" in data, "unsure" in data
         self.refill(data)
 
 

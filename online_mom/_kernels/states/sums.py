@@ -34,10 +34,20 @@ if not cython.compiled:
     from ..input.saved_values import require
     from ..sums.batches import add_range, new_bench
     from ..sums.layout import Layout, full_layout
-    from ..sums.readings import MEAN, SUMMARY, holds, n_eff_of, summarise, variance_of
+    from ..sums.readings import (
+        MEAN,
+        SUMMARY,
+        has_faded_away,
+        holds,
+        n_eff_of,
+        summarise,
+        variance_of,
+        worth_of,
+    )
     from ..sums.revert import DIGITS_LOST, NEVER_ADDED, revert_values
     from ..sums.row import (
         FADED,
+        FILLED,
         HIGH_UNKNOWN,
         LOW_UNKNOWN,
         SUBTRACTED,
@@ -83,9 +93,8 @@ def empty_sums(layout: Layout) -> "Sums":
 class Sums(State):
     layout = declare(Layout, visibility="readonly")
     row: pointer[Row]
-    changes: (
-        cython.uint
-    )  # other than by an event, so that this and `row.n` tell a fit when it is stale
+    # Changes other than by an event. With `row.n`, they tell a fit that it is stale.
+    changes: cython.uint
     inline: double[19]  # room for one variable at order 4
 
     def __dealloc__(self) -> None:
@@ -185,6 +194,20 @@ class Sums(State):
     def fade(self, factor: double) -> cython.int:
         self.changes += 1
         fade_row(self.row, address(self.layout.shape), factor)
+        return sums_of(self.row, self.layout.shape.width)[0].hi > 0
+
+    @cfunc
+    def drop_faded(self) -> cython.int:
+        if has_faded_away(self.row, address(self.layout.shape)):
+            self.empty()
+        return 0
+
+    @cfunc
+    def empty(self) -> cython.int:
+        """Forget all but the count of missing events."""
+        n_missing = self.row.n_missing
+        self.become(self.blank())
+        self.row.n_missing = n_missing
         return 0
 
     @cfunc
@@ -222,10 +245,6 @@ class Sums(State):
         if variables_of(self.row)[v].flags & SUBTRACTED:
             raise PrecisionLost(
                 f"moment {k} has lost its digits, to a revert or to plain power sums far from 0"
-            )
-        if variables_of(self.row)[v].flags & FADED and self.weight < 1e-130:
-            raise PrecisionLost(
-                "these events have faded away: put Decayed inside Grouped to keep them"
             )
         raise PrecisionLost(f"the values or weights are too small for moment {k}: rescale them")
 
@@ -268,15 +287,22 @@ class Sums(State):
             self.vouch(0, 0)
         return n_eff_of(self.row, address(self.layout.shape), self.layout.counts)
 
+    @ccall
+    def worth(self) -> double:
+        return worth_of(self.row, address(self.layout.shape), self.layout.counts)
+
+    @ccall
+    def has_faded(self) -> cython.bint:
+        return self.layout.shape.width > 0 and variables_of(self.row).flags & FADED != 0
+
     @property
     def sample_size(self) -> float:
         """The n of a regression's degrees of freedom: its rows, unless counted or faded."""
-        faded = self.layout.shape.width and variables_of(self.row).flags & FADED
-        return self.n_eff if self.layout.counts or faded else self.row.n
+        return self.n_eff if self.layout.counts or self.has_faded() else self.row.n
 
     def summary(self) -> list[float]:
         """SUMMARY, then the central moments from the second on, of a single variable."""
-        out = declare(double[24])
+        out = declare(double[32])
         assert self.layout.shape.width == 1
         summarise(self.row, address(self.layout.shape), self.layout.counts, out, 1)
         return [out[i] for i in range(MEAN + self.layout.shape.size - 1)]
@@ -295,10 +321,26 @@ class Sums(State):
         pivots = [variables[v].pivot for v in range(shape.width)]
         return np.array(pivots), np.array([(sums[i].hi, sums[i].lo) for i in range(shape.size)])
 
+    @ccall
+    def is_indicator(self, v: cython.int) -> cython.bint:
+        """Whether a variable has only been 0 or 1, so that its variance is p (1 - p)."""
+        shape, variable = address(self.layout.shape), variables_of(self.row)[v]
+        if variable.low not in (0, 1) or variable.high not in (0, 1):
+            return False
+        share = mean_of(self.row, shape, v)
+        return not share * (1 - share) - variance_of(self.row, shape, v) > 1e-14
+
     def single(self, v: cython.int) -> "Sums":
         """A copy of the sums of one variable's own powers."""
         layout = self.layout
         return rearranged(self, full_layout(1, layout.shape.axes[v].top, layout.counts), [v])
+
+    def from_0(self) -> "Sums":
+        """A copy whose minimum is unknown if it is below 0, for data whose negatives have faded."""
+        other = new_sums(self.layout, self.row)
+        if variables_of(other.row).low < 0:
+            variables_of(other.row).flags |= LOW_UNKNOWN
+        return other
 
     def assume(self, n: int, sums: list[Any], error: double, constant: bool) -> None:
         """Become the state of one variable with these (high, low) sums of plain powers."""
@@ -392,8 +434,8 @@ def rearranged(sums: Sums, layout: Layout, positions: list) -> Sums:
     for i in range(new.width):
         if positions[i] >= 0:
             variables_of(result.row)[i] = variables_of(sums.row)[cast(cython.int, positions[i])]
-        elif old.width:
-            variables_of(result.row)[i].flags = variables_of(sums.row).flags & FADED
+        elif sums.row.n:
+            variables_of(result.row)[i].flags = FILLED | FADED * sums.has_faded()
     appended = positions == [*range(old.width)] + [-1] * (new.width - old.width)
     if appended and old.order == new.order and old.size <= new.size:
         memcpy(target, source, old.size * sizeof(Wide))

@@ -1,14 +1,18 @@
 """A run of a window's events, and the state of any tail of it. Nothing is ever subtracted."""
 
+from bisect import bisect_left
 from operator import attrgetter
 
 import cython
-from cython import cast, cclass, cfunc, final, longlong
+from cython import cast, cclass, cfunc, declare, final, longlong
 from cython.cimports.libc.math import sqrt
 
 if not cython.compiled:
     from ..input.events import Event
     from .protocol import State
+
+
+SMALL_STATE = declare(cython.const[cython.int], 16)  # in rows
 
 
 @cfunc
@@ -36,23 +40,23 @@ class Run:
     """Events that leave a window one by one, from the first on.
 
     The state of a tail is always made by adding its events from the last to the first, so its bits
-    do not depend on when it was read. Only every `stride`-th such state is kept, with those near
-    the present one, so memory grows with the root of the run's length.
+    do not depend on when it was read. Only some such states are kept, as marks: one for every root
+    of the run's length or, if the states are large, so few that they are no larger than the events.
     """
 
     events: list  # never changed once `ordered`
     ordered: cython.bint
     start: cython.Py_ssize_t  # earlier events have left the window
-    stride: cython.Py_ssize_t
-    marks: list  # the states of the last 0, stride, 2 * stride, ... events
-    stretch: list  # the states of the tails just longer than marks[mark]
+    marks: list  # states of tails, from the empty one up
+    lengths: list  # of those tails
+    stretch: list  # small states of all the tails just longer than marks[mark]
     mark: cython.Py_ssize_t
 
     @cfunc
     def copy(self) -> "Run":
         """One that can move on by itself, and shares what never changes."""
         other = new_run(self.events, self.ordered)
-        other.start, other.stride, other.marks = self.start, self.stride, self.marks
+        other.start, other.lengths, other.marks = self.start, self.lengths, self.marks
         other.stretch, other.mark = [], -1
         return other
 
@@ -77,32 +81,52 @@ class Run:
         return 0
 
     @cfunc
+    @cython.inline
+    @cython.exceptval(-1)
+    def lengthen(self, tail: State, length: cython.Py_ssize_t) -> cython.int:
+        """Add to the state of the last `length` events the one before them."""
+        event = cast(Event, self.events[len(self.events) - 1 - length])
+        return tail.add(event, event.w)
+
+    @cfunc
+    def set_marks(self, prototype: State, length: cython.Py_ssize_t) -> cython.int:
+        stride = max(32, cast(cython.Py_ssize_t, sqrt(length)))
+        state, marks, lengths = prototype.blank(), [], []
+        due: cython.Py_ssize_t = 0
+        for i in range(length):
+            if i == due:
+                marks.append(state.copy())
+                lengths.append(i)
+                due += max(stride, state.footprint())
+            self.lengthen(state, i)
+        self.marks, self.lengths, self.stretch, self.mark = marks, lengths, [], -1
+        return 0
+
+    @cfunc
     def tail(self, prototype: State) -> State:
-        """The state of the events from `start` on, which the caller must not change, or None."""
-        size = len(self.events)
-        length = size - self.start
-        if length <= 0:
-            return None
-        i: cython.Py_ssize_t
+        """The state of the events from `start` on, which the caller must not change."""
+        length = len(self.events) - self.start
         if self.marks is None:
-            self.stride, self.mark = max(32, cast(cython.Py_ssize_t, sqrt(length))), -1
-            state, marks = prototype.blank(), []
-            for i in range(length):
-                if i % self.stride == 0:
-                    marks.append(state.copy())
-                event = cast(Event, self.events[size - 1 - i])
-                state.add(event, event.w)
-            self.marks, self.stretch = marks, []
-        mark = (length - 1) // self.stride
-        if mark != self.mark:
-            self.mark, state = -1, cast(State, self.marks[mark])
-            for i in range(length - mark * self.stride):
-                if i < len(self.stretch):
-                    state = self.stretch[i] = state.copy_over(cast(State, self.stretch[i]))
-                else:
-                    state = state.copy()
-                    self.stretch.append(state)
-                event = cast(Event, self.events[size - 1 - mark * self.stride - i])
-                state.add(event, event.w)
-            self.mark = mark
-        return cast(State, self.stretch[length - 1 - mark * self.stride])
+            self.set_marks(prototype, length)
+        if self.mark >= 0 and length > cast(cython.Py_ssize_t, self.lengths[self.mark]):
+            return cast(
+                State, self.stretch[length - 1 - cast(cython.Py_ssize_t, self.lengths[self.mark])]
+            )
+        mark: cython.Py_ssize_t = bisect_left(self.lengths, length) - 1
+        first: cython.Py_ssize_t = self.lengths[mark]
+        self.mark, state = -1, cast(State, self.marks[mark])
+        if cast(State, self.marks[min(mark + 1, len(self.marks) - 1)]).footprint() > SMALL_STATE:
+            # Adding the events again costs no more than the copy that any reading needs.
+            state = state.copy()
+            for i in range(first, length):
+                self.lengthen(state, i)
+            return state
+        for i in range(length - first):
+            if i < len(self.stretch):
+                state = self.stretch[i] = state.copy_over(cast(State, self.stretch[i]))
+            else:
+                state = state.copy()
+                self.stretch.append(state)
+            self.lengthen(state, first + i)
+        self.mark = mark
+        return state

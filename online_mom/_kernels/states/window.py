@@ -19,12 +19,15 @@ if not cython.compiled:
     from .tails import Run, add_events, new_run
 
 
+LEAST_SCALE = declare(cython.const[double], 2.0**-48)  # which keeps new weights from overflowing
+
+
 def window_state(prototype: State, size: longlong, period: longlong) -> "Window":
     """Of `size` events or, if that is 0, of `period` nanoseconds."""
     window: Window = Window.__new__(Window)
     window.begin(prototype)
     window.size, window.period, window.runs, window.back = size, period, [], []
-    window.lap = NEVER
+    window.lap, window.scale = NEVER, 1.0
     return window
 
 
@@ -41,6 +44,7 @@ class Window(Scoped):
     count: cython.Py_ssize_t  # how many of `back` are this window's
     total: State  # of the first `totalled` events of `back`
     totalled: cython.Py_ssize_t
+    scale: double  # by which an outer decay has faded the weights, since they were last written
 
     @cfunc
     def present(self) -> list:
@@ -64,6 +68,10 @@ class Window(Scoped):
     @cfunc
     @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
+        if self.scale != 1:
+            if self.scale < LEAST_SCALE:
+                self.rescale()
+            w /= self.scale
         if w != event.w:
             event = event.weighted(w)
         if event.t > self.now:
@@ -83,7 +91,7 @@ class Window(Scoped):
     @cfunc
     @cython.exceptval(-1)
     def add_quickly(self, key: Any, x: double, w: double) -> cython.bint:
-        if self.depth or not 0 < self.count < self.size:
+        if self.depth or self.scale != 1 or not 0 < self.count < self.size:
             return False
         event = new_event()
         event.x, event.w = x, w
@@ -142,24 +150,67 @@ class Window(Scoped):
             return 0
         return run.expire(self.now - self.period)
 
-    @ccall
-    def snapshot(self) -> State:
+    @cfunc
+    def pieces(self) -> list:
+        """The states of the present lap and of each run's tail, which must not be changed."""
         if self.total is None:
             self.total, self.totalled = self.prototype.blank(), 0
         # If the summing is interrupted, no half-summed total must be left behind.
         total, self.total = self.total, None
         add_events(total, self.back, self.totalled, self.count)
         self.total, self.totalled = total, self.count
-        result = total.copy()
+        pieces = [total]
         run: Run
         for run in self.runs:
             self.expire(run)
-            tail = run.tail(self.prototype)
-            if tail is not None:
-                result.absorb(tail)
+            if run.start < len(run.events):
+                pieces.append(run.tail(self.prototype))
+        return pieces
+
+    @ccall
+    def snapshot(self) -> State:
+        pieces = self.pieces()
+        result = cast(State, pieces.pop()).copy()
+        while pieces:
+            result.merge(cast(State, pieces.pop()), True)
         if self.now != NEVER:
             result.advance(self.now)
+        if self.scale != 1:
+            result.fade(self.scale)
+            result.drop_faded()
         return result
+
+    @cfunc
+    def find_peers(self, event: Event, found: list) -> cython.int:
+        for piece in self.pieces():
+            cast(State, piece).find_peers(event, found)
+        return 0
+
+    @cfunc
+    def usual_worth(self) -> double:
+        return min([cast(State, piece).usual_worth() for piece in self.pieces()])
+
+    @cfunc
+    def find_variables(self, arriving: cython.bint, t: longlong, found: dict) -> cython.int:
+        events = self.events()
+        event: Event
+        for event in events[1:] if len(events) == self.size and arriving else events:
+            stays: cython.bint = not self.period or t < event.t + self.period
+            if stays and event.x == event.x and event.names is not None:
+                found.update(dict.fromkeys(event.names))
+        return 0
+
+    @cfunc
+    def copy_into(self, other: Scoped) -> cython.int:
+        same = cast(Window, other)
+        same.lap, same.back, same.count, same.scale = self.lap, self.back, self.count, self.scale
+        return Scoped.copy_into(self, other)
+
+    @cfunc
+    @cython.exceptval(-1)
+    def become(self, spent: State) -> cython.int:
+        self.runs, self.total = cast(Window, spent).runs, None
+        return Scoped.become(self, spent)
 
     @cfunc
     def events(self) -> list:
@@ -179,39 +230,41 @@ class Window(Scoped):
     def copy(self) -> State:
         other = cast(Window, self.blank())
         self.copy_into(other)
-        other.lap, other.back, other.count = self.lap, self.back, self.count
         other.runs = [cast(Run, run).copy() for run in self.runs]
         if self.total is not None:
             other.total, other.totalled = self.total.copy(), self.totalled
         return other
 
     @cfunc
-    def vet(self, other: State) -> cython.int:
-        if self.size and self.count and cast(Window, other).count:
-            raise no_shared_order("windows")
-        return 0
-
-    @cfunc
     def join(self, other: Scoped, later: cython.bint) -> cython.int:
         theirs = cast(Window, other)
+        if self.size and self.count and theirs.count:
+            raise no_shared_order("windows")
         self.advance(theirs.now)
         if not self.count and not self.runs and (self.size or self.now == theirs.now):
             own = cast(Window, theirs.copy())
             self.runs, self.back, self.count, self.total = own.runs, own.back, own.count, None
+            self.scale = own.scale
             return 0
         event: Event
         for event in theirs.events():
             if self.now - event.t < self.period:
-                self.add(event, event.w)
+                self.add(event, faded_weight(event.w, theirs.scale))
         return 0
 
     @ccall
     def fade(self, factor: double) -> cython.int:
-        self.runs = [
-            new_run(faded(cast(Run, run).events, factor), cast(Run, run).ordered)
+        self.scale *= factor
+        return self.scale > 0
+
+    @cfunc
+    def rescale(self) -> cython.int:
+        runs = [
+            new_run(faded(cast(Run, run).events, self.scale), cast(Run, run).ordered)
             for run in self.runs
         ]
-        self.back, self.total = faded(self.present(), factor), None
+        self.runs, self.back, self.total = runs, faded(self.present(), self.scale), None
+        self.scale = 1.0
         return 0
 
     @ccall
@@ -222,7 +275,7 @@ class Window(Scoped):
 
     @ccall
     def copy_to_read(self) -> State:
-        self.snapshot()  # so that the events are summed once here, and not again in each copy
+        self.pieces()  # so that the events are summed once here, and not again in each copy
         return self.copy()
 
     def contents(self) -> dict[str, Any]:
@@ -230,11 +283,12 @@ class Window(Scoped):
         for run in self.runs:
             run.sort()
         laps = [cast(Run, each).events for each in self.runs] + [self.present()]
-        return {"runs": [dump_events(events, self.levels) for events in laps]}
+        return {"runs": [dump_events(events, self.levels) for events in laps], "scale": self.scale}
 
     def refill(self, data: Any) -> None:
         *earlier, self.back = [restore_events(run, self.levels) for run in data["runs"]]
-        self.count = len(self.back)
+        self.count, self.scale = len(self.back), data.get("scale", 1.0)
+        require(0 <= self.scale <= 1, "the scale of a window is out of range")
         self.runs = [new_run(events, self.size > 0) for events in earlier]
         event: Event
         if self.size:
@@ -256,5 +310,14 @@ class Window(Scoped):
 
 
 @cfunc
+@cython.exceptval(check=False)
+def faded_weight(w: double, factor: double) -> double:
+    """An event that has any weight keeps enough to be counted."""
+    return max(w * factor, 1e-289) if w else 0.0
+
+
+@cfunc
 def faded(events: list, factor: double) -> list:
-    return [cast(Event, event).weighted(cast(Event, event).w * factor) for event in events]
+    return [
+        cast(Event, event).weighted(faded_weight(cast(Event, event).w, factor)) for event in events
+    ]

@@ -58,7 +58,7 @@ def add_plainly(
         return False
     if weights:
         w = load(weights[0], start, count, bench.strips + bench.chunk)
-        if any_outside(w, count, Support(1e-140, 1e140, False)):
+        if any_outside(w, count, Support(1e-300, 1e140, False)):
             return False
         return add_powers(row, shape, x, w, count, bench.row)
     if not row.n_missing and add_powers(row, shape, x, cython.NULL, count, bench.row):

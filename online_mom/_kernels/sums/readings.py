@@ -22,8 +22,8 @@ if not cython.compiled:
 
 
 # The fields of a summary, which central moments 2 and up follow.
-SUMMARY = ("n", "n_missing", "weight", "n_eff", "bessel", "min", "max", "mean")
-MEAN = declare(cython.const[cython.int], 7)
+SUMMARY = ("n", "n_missing", "weight", "n_eff", "bessel", "min", "max", "worth", "mean")
+MEAN = declare(cython.const[cython.int], 8)
 
 
 @cfunc
@@ -53,6 +53,19 @@ def holds(row: pointer[Row], shape: pointer[Shape], v: cython.int, k: cython.int
 
 @cfunc
 @nogil
+@exceptval(check=False)
+def has_faded_away(row: pointer[Row], shape: pointer[Shape]) -> cython.bint:
+    """Whether decay has left too little weight to hold the moments."""
+    if sums_of(row, shape.width)[0].hi > 1e-60 or row.n == 0:
+        return False
+    for v in range(shape.width):
+        if not holds(row, shape, v, shape.axes[v].top):
+            return True
+    return sums_of(row, shape.width)[0].hi == 0
+
+
+@cfunc
+@nogil
 @cython.inline
 @exceptval(check=False)
 def variance_of(row: pointer[Row], shape: pointer[Shape], v: cython.int) -> double:
@@ -72,6 +85,18 @@ def n_eff_of(row: pointer[Row], shape: pointer[Shape], counts: cython.bint) -> d
     if counts or weight.hi == 0:
         return weight.hi
     return rounded(over(times(weight, weight), row.squared_weight))
+
+
+@cfunc
+@nogil
+@exceptval(check=False)
+def worth_of(row: pointer[Row], shape: pointer[Shape], counts: cython.bint) -> double:
+    """How many events the row is worth when it is asked whether there are enough for a fit.
+
+    That is the effective number, and half an event more: two whose weights differ a little are
+    still two. Counts that have decayed are worth what relative weights would be.
+    """
+    return max(n_eff_of(row, shape, False), n_eff_of(row, shape, True) * counts) + 0.5
 
 
 @cfunc
@@ -122,6 +147,7 @@ def summarise(
     out[4 * stride] = bessel_of(row, shape, counts)
     out[5 * stride] = NAN if empty or variable.flags & LOW_UNKNOWN else variable.low
     out[6 * stride] = NAN if empty or variable.flags & HIGH_UNKNOWN else variable.high
+    out[7 * stride] = worth_of(row, shape, counts)
     out[MEAN * stride] = mean_of(row, shape, 0) if holds(row, shape, 0, 1) else NAN
     centre(sums, shape)
     k: cython.int

@@ -26,6 +26,7 @@ LOW_UNKNOWN = declare(cython.const[cython.uint], 1)
 HIGH_UNKNOWN = declare(cython.const[cython.uint], 2)
 FADED = declare(cython.const[cython.uint], 4)
 SUBTRACTED = declare(cython.const[cython.uint], 8)
+FILLED = declare(cython.const[cython.uint], 16)  # it was taken as 0 in an event that lacked it
 
 # Term 0 is the weight. Every other term is its parent times the deviation of its factor. The
 # `run` terms after it are its own childless products with variables 0, 1, 2 and so on.

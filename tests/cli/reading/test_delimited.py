@@ -11,7 +11,7 @@ from online_mom.cli.reading import Ambiguous, ReadError, text
 CLEAN = "k,x\n007,1234.5\nZürich,\nNA,2\n"
 SAVED = {
     "clean": CLEAN,
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "tabs": CLEAN.replace(",", "\t"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -83,7 +83,7 @@ def test_a_row_of_totals_is_not_an_event(read):
     [
         ("", {}, "the file is empty"),
         ("Report\na;b\n1;2\n", {}, "no column 'x'; there are 'a', 'b'"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "ended before"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "ended before"),
         (bytes(range(256)), {}, "not utf-8 text"),
         (CLEAN, {"encoding": "rot13"}, "--encoding"),
         (CLEAN, {"delimiter": "::"}, "--delimiter"),
