@@ -11,10 +11,10 @@ def absent_of(state: NamedSums) -> int | None:
 
 
 def check_few_lacking(state: NamedSums) -> None:
-    if state.n_lacking > state.sums.n:
+    if state.mostly_lacking():
         raise NotEnoughData(
-            f"{state.n_lacking:,} of {state.n_lacking + state.sums.n:,} events were skipped, as "
-            "they lacked a variable: if an absent one means 0, as in sparse counts, pass absent=0"
+            f"most events were skipped, {state.n_lacking:,} in all, as they lacked a variable: "
+            "if an absent one means 0, as in sparse counts, pass absent=0"
         )
 
 

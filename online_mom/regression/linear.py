@@ -66,7 +66,19 @@ class LinearRegression(LeastSquares, Line, Predictive):
 
     def _fitted(self) -> Plan:
         plan = self._solved()
-        self._check_enough(len(plan.features) + self.intercept if plan and not self.l2 else 1)
+        needed, sums = 1, self._state.sums
+        if plan and not self.l2:
+            needed = len(plan.features) + self.intercept
+            if self._state.worth() < needed and sums.has_faded():
+                met = [
+                    name
+                    for name in plan.features
+                    if not sums.is_indicator(self._state.position(name))
+                ]
+                needed = max(
+                    round(plan.solution.rank - plan.solution.faded(sums)), len(met) + self.intercept
+                )
+        self._check_enough(needed)
         return plan
 
     def _uncertainty(self, plan: Plan) -> tuple[Basis, np.ndarray, float]:
@@ -74,7 +86,8 @@ class LinearRegression(LeastSquares, Line, Predictive):
         state, basis = self._state, Basis(plan.solution)
         # Ridge whitens the penalised products, so the plain ones fall short of the identity.
         cov = basis.products(basis, state.sums)[:, :-1] if self.l2 else np.eye(basis.rank)
-        dof = freedom(state.sums.sample_size, float(cov.trace()) if self.l2 else basis.rank)
+        used = float(cov.trace()) if self.l2 else basis.rank - plan.solution.faded(state.sums)
+        dof = freedom(state.sums.sample_size, used)
         if self.robust:
             return basis, basis.filling(basis, state.squared) * (state.sums.sample_size / dof), dof
         return basis, cov * (plan.solution.residual_squares / dof), dof

@@ -19,7 +19,7 @@ from online_mom._kernels import (
 )
 from online_mom.accumulators.inputs import check_length
 from online_mom.contract import Contract
-from online_mom.errors import Error, InvalidObservation
+from online_mom.errors import Error, IncompatibleState, InvalidObservation
 from online_mom.indexes import check_indexes
 from online_mom.scopes.key_columns import key_column
 from online_mom.scopes.spans import NEVER, time_column
@@ -103,6 +103,13 @@ class Enclosing(Scope, Contract):
     def _description(self) -> dict[str, Any]:
         return super()._description() | {"template": self.template._description()}
 
+    def _check_agrees(self, other: Any) -> None:
+        super()._check_agrees(other)
+        if self._is_stray_for(other._state.now) or other._is_stray_for(self._state.now):
+            raise IncompatibleState(
+                "one shard is a single event from the future, which would erase the other"
+            )
+
     def _reformed(self, description: dict[str, Any]) -> Self:
         return self._emptied({"template": self.template._reformed(description.get("template", {}))})
 
@@ -170,6 +177,8 @@ class Enclosing(Scope, Contract):
             raise InvalidObservation("this scope goes by event time: give t=")
         if batch.t is not None and size:
             if self._erasing < FOREVER:
+                if self._is_stray_for(batch.t.max()):
+                    state.take_as_untimed()
                 self._check_jumps(batch.t)
             if batch.t.min() == NEVER:
                 batch = batch[(batch.t != NEVER).nonzero()[0]]

@@ -110,3 +110,25 @@ def test_empty_events_are_counted(absent):
     expect_alike(*(feed(om.CrossMoments(absent=absent), [{}, {}]) for feed in (each, at_once)))
     c = at_once(om.CrossMoments(absent=absent), [{}, {}])
     assert c.n + c.n_missing == 2
+
+
+@pytest.mark.parametrize("window", [{"size": 10}, {"period": 10}])
+@pytest.mark.parametrize("model", [om.CrossMoments(), om.LinearRegression()])
+def test_a_dropout_that_outlasts_a_window(window, model):
+    absent, spelt_out = (om.Rolling(model, **window) for _ in range(2))
+    for i in range(59):
+        T, y = 50 + i % 7, [i % 5] * (model._arity - 1)
+        absent.update({} if 30 <= i < 55 else {"T": T}, *y, t=i)
+        spelt_out.update({"T": None if 30 <= i < 55 else T}, *y, t=i)
+        absent = om.loads(om.dumps(absent))
+    assert absent.n == 4
+    assert absent.get()._state.sums.dump() == spelt_out.get()._state.sums.dump()
+
+
+def test_a_retired_feature_does_not_freeze_a_decayed_fit():
+    model = om.Decayed(om.LinearRegression(), half_life=10)
+    model.learn_many({"a": np.arange(5000) % 7, "old": np.arange(5000) % 3}, np.ones(5000))
+    for i in range(30):
+        model.learn_one({"a": i % 7}, 100)
+    with pytest.raises(om.NotEnoughData, match="absent=0"):
+        model.get().estimate()

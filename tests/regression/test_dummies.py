@@ -26,10 +26,10 @@ def test_an_unseen_label(names, settings):
     assert 55 < low < 60 < high < 65
 
 
-@pytest.mark.parametrize("robust", [False, True])
-def test_a_constant_that_dummies_imply(robust):
-    model = om.LinearRegression(intercept=False, robust=robust)
+@pytest.mark.parametrize("settings", [{}, {"robust": True}, {"l2": 1e-12}])
+def test_a_constant_that_dummies_imply(settings):
+    model = om.LinearRegression(intercept=False, **settings)
     model.learn_many({"am": [1, 1, 0, 0], "pm": [0, 0, 1, 1]}, [99, 101, 99, 101])
     estimate = model.estimate()
-    assert (estimate.r2, estimate.f_stat) == pytest.approx((0, 0), abs=1e-12)
+    assert (estimate.r2, estimate.f_stat) == pytest.approx((0, 0), abs=1e-7)
     assert estimate.f_pvalue == pytest.approx(1)

@@ -41,6 +41,23 @@ def test_a_time_a_day_ahead_is_refused(scope, age):
 
 
 @ERASABLE
+def test_a_first_event_a_day_ahead(scope):
+    now = time.time()
+    stray, live = scope.clone(), fed_until(scope, now)
+    stray.update(999, t=now + 86400)
+    for a, b in (stray, live), (live, stray):
+        with pytest.raises(om.IncompatibleState, match="future"):
+            a + b
+    with pytest.raises(om.InvalidObservation, match=r"position 0 .*future"):
+        scope.clone().update_many([999, 1, 2], t=[now + 86400, now, now])
+    by_batch = stray.clone(include_attributes=True)
+    by_batch.update_many([1], t=[now])
+    stray.update(1, t=now)
+    for own in stray, by_batch:
+        assert (own.n, own.n_missing, own._plain().mean) == (1, 1, 1)
+
+
+@ERASABLE
 def test_zones_history_and_simulations_are_taken(scope):
     now = time.time()
     for end, later in (now, now + 13 * 3600), (1e9, 1.2e9), (now + 1e7, now + 1e7 + 86400):

@@ -39,6 +39,7 @@ def test_categories_that_come_and_go():
             model.learn_one({"a": i % 7, f"shift_{category}": 1}, category + 2 * (i % 7))
         predicted = model.predict_one({"a": 1, f"shift_{category}": 1})
         assert predicted == pytest.approx(category + 2, abs=1e-8)
+        assert model.get().estimate().params["a"] == pytest.approx(2)
 
 
 @WAYS

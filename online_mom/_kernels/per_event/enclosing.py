@@ -4,6 +4,7 @@ from time import time_ns
 from typing import Any
 
 import cython
+import numpy as np
 from cython import cast, ccall, cclass, cfunc, declare, final, longlong
 
 from online_mom.errors import InvalidObservation
@@ -160,6 +161,8 @@ class Scope(Stream):
                 if stamp.kind != kind:
                     kind = self._kind_with(stamp.kind)
             event = state.admit(event)
+            if event.t < state.now and self._is_stray_for(event.t):
+                state.take_as_untimed()
             if kind != state.kind or state.unsure:
                 self._set_kind(kind, given(t))
             return state.add(event, event.w)
@@ -209,9 +212,22 @@ class Scope(Stream):
             )
         return 0
 
+    @ccall
+    def _is_stray_for(self, t: longlong) -> cython.bint:
+        """Whether all that is held is one event from the future, which would erase one at `t`.
+
+        A first event cannot be told from the start of a simulation, but the next one shows.
+        """
+        state = self.scoped()
+        if t == NEVER or state.now <= t or state.now - t < self._erasing:
+            return False
+        return t <= time_ns() + LEEWAY < state.now and state.tally().n == 1
+
     def _check_jumps(self, times: cython.const[longlong][:]) -> None:
         now = self.scoped().now
         i: cython.Py_ssize_t
+        if now == NEVER and times[0] > time_ns() + LEEWAY:  # the other rows say where the feed is
+            now = min(np.partition(times, (len(times) - 1) // 2)[(len(times) - 1) // 2], times[0])
         for i in range(times.shape[0]):
             if times[i] > now:
                 if now == NEVER or times[i] - now >= self._erasing:

@@ -249,12 +249,13 @@ class LeastSquares(Examples):
         state.acquire()
         try:
             plan = self.solved(state)
-            if plan is None or state.worth() < plan.solution.rank + 1:
+            used = 0.0 if plan is None else plan.solution.rank - plan.solution.faded(state.sums)
+            if plan is None or state.worth() < used + 1:
                 return NAN, NAN, NAN
             size: double = state.sums.sample_size
             weight = sums_of(state.sums.row, state.sums.layout.shape.width)[0].hi
             freedom, spread = (
-                size - plan.solution.rank,
+                size - used,
                 size / weight + plan.leverage(self, record, self.open_ended),
             )
             scale = (

@@ -72,5 +72,7 @@ def trace_coefficient(
 
 @cfunc
 def is_plain(plan: Plan, sums: NamedSums, coefficients: cython.int) -> cython.bint:
-    enough: cython.bint = sums.worth() >= coefficients and sums.n_lacking <= sums.sums.row.n
+    enough: cython.bint = sums.worth() >= coefficients and not (
+        sums.n_lacking and sums.mostly_lacking()
+    )
     return enough and plan.solution.rank == coefficients

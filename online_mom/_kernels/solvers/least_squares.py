@@ -5,6 +5,7 @@ import numpy as np
 from cython import (
     address,
     cast,
+    ccall,
     cclass,
     cfunc,
     declare,
@@ -172,6 +173,12 @@ class Solution:
 
     @cfunc
     def solve(self, sums: Sums, penalty: double) -> cython.int:
+        implied: cython.bint = False
+        if (
+            penalty and not self.intercept
+        ):  # a penalty would hide a constant that features add up to
+            self.solve(sums, 0.0)
+            implied = self.has_constant
         self.gather(sums)
         last = self.size - 1
         k: cython.int
@@ -200,7 +207,9 @@ class Solution:
                     residual, times(times(self.beta[k], self.beta[k]), Wide(penalty, 0))
                 )
         self.residual_squares = max(residual.hi, 0.0)
-        self.has_constant = self.intercept or (penalty == 0 and self.spans(self.balanced))
+        self.has_constant = (
+            self.intercept or implied or (penalty == 0 and self.spans(self.balanced))
+        )
         if self.has_constant:
             self.total_squares = self.spread
         return 0
@@ -217,6 +226,15 @@ class Solution:
             if self.diagonal[k].hi:
                 left = minus(left, over(times(products[k], products[k]), self.diagonal[k]))
         return left.hi <= 1e-26 * products[0].hi
+
+    @ccall
+    def faded(self, sums: Sums) -> double:
+        """How many of the coefficients cost no event, being of indicators that have decayed."""
+        total = 0.0
+        for k in range(1, self.size - 1 if sums.has_faded() else 0):
+            if self.diagonal[k].hi and sums.is_indicator(self.variables[k]):
+                total += max(1 - self.spreads[k] * self.weight / sums.row.squared_weight.hi, 0.0)
+        return total
 
     @cfunc
     @exceptval(check=False)

@@ -7,7 +7,8 @@ lacks any other is skipped, just as if its value were missing.
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import cfunc
+from cython import cfunc, double, sizeof
+from cython.cimports.libc.string import memset
 
 from online_mom.errors import InvalidObservation
 
@@ -27,14 +28,22 @@ def judged(event: Event, peers: list, rule: cython.int) -> Event:
     peer: NamedSums
     for peer in peers:
         if peer.needs_more_than(names):
-            skipped = event.weighted(event.w)
-            skipped.x = lack
-            return skipped
-    for i in range(len(event.names) if peers and rule == LATE_IS_REFUSED else 0):
+            return skipped_for(event, tuple(peer.measured_beyond(names)))
+    fed = [peer for peer in peers if peer.sums.row.n] if rule == LATE_IS_REFUSED else []
+    for i in range(len(event.names) if fed else 0):
         name = event.names[i]
-        if event.values[i] not in (0, 1) and not any([name in peer.positions() for peer in peers]):
+        if event.values[i] not in (0, 1) and not any([name in peer.positions() for peer in fed]):
             raise InvalidObservation(late_variable(name))
     return event
+
+
+@cfunc
+def skipped_for(event: Event, lacked: tuple) -> Event:
+    """It names what it lacked, so that a window of nothing but such events still knows."""
+    skipped = event.weighted(event.w)
+    memset(skipped.name(lacked), 0, len(lacked) * sizeof(double))
+    skipped.x = lack
+    return skipped
 
 
 @cfunc

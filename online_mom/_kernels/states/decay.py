@@ -80,6 +80,15 @@ class Decay(Scoped):
         return 0
 
     @cfunc
+    @cython.inline
+    @exceptval(-1)
+    def make_room(self, position: longlong) -> cython.int:
+        """Rescale the weights if an event here would be too heavy."""
+        if self.origin == NEVER or position - self.origin > HEADROOM * self.unit():
+            self.rebase(position)
+        return 0
+
+    @cfunc
     @exceptval(check=False)
     def reach(self, t: longlong, rest: double) -> cython.void:
         if t > self.now or (t == self.now and rest > self.rest):
@@ -110,10 +119,9 @@ class Decay(Scoped):
             if self.now != NEVER and t > self.now:
                 self.busy += min((t - self.now) / self.unit(), 1.0)
             self.reach(t, rest)
-        if x != x or w == 0:
-            return w
-        if self.origin == NEVER or position - self.origin > HEADROOM * self.unit():
-            self.rebase(position)
+        if x != x or w == 0:  # a skipped event is weighed too, but does not make the others fade
+            return w if self.origin == NEVER else w * growth(min(self.age(position, rest), 100))
+        self.make_room(position)
         if t == NEVER:
             return w * self.counted_growth()
         return w * growth(min(self.age(t, rest), HEADROOM))
@@ -165,7 +173,7 @@ class Decay(Scoped):
             used &= column == column
         w = batch.w
         if used.any():
-            self.rebase(max(self.origin, positions.max(initial=NEVER, where=used)))
+            self.make_room(positions.max(initial=NEVER, where=used))
             w = np.exp2(np.clip((positions - self.origin + rest) / self.unit(), FAINTEST, HEADROOM))
             w = w if batch.w is None else w * batch.w
         self.inner.add_batch(batch.replace(batch.names, batch.columns, w))

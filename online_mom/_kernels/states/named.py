@@ -45,6 +45,7 @@ def closed_sums(names: Iterable[Hashable], terms: Iterable[Iterable[int]], count
 def new_named(names: tuple, sums: Sums, closed: cython.bint, rule: cython.int) -> "NamedSums":
     state: NamedSums = NamedSums.__new__(NamedSums)
     state.names, state.sums, state.closed, state.rule = names, sums, closed, rule
+    state.lacked = ()
     return state
 
 
@@ -62,6 +63,8 @@ class NamedSums(Shared):
     rule: cython.int  # for variables that are absent
     # Of the missing events, those that lacked a variable.
     n_lacking = declare(longlong, visibility="readonly")
+    lacking_weight: double
+    lacked: tuple  # the variables that those events lacked
 
     @cfunc
     def positions(self) -> dict:
@@ -131,8 +134,26 @@ class NamedSums(Shared):
     def measured_beyond(self, names: Any) -> list:
         """The variables that are neither among these nor indicators."""
         own, sums = self.names, self.sums
-        count = len(own) if sums.row.n else 0
-        return [own[v] for v in range(count) if own[v] not in names and not sums.is_indicator(v)]
+        if not sums.row.n:
+            return [name for name in self.lacked if name not in names]
+        return [own[v] for v in range(len(own)) if own[v] not in names and not sums.is_indicator(v)]
+
+    @cfunc
+    def count_lacking(self, count: longlong, weight: double, names: tuple) -> cython.int:
+        self.n_lacking += count
+        self.lacking_weight += weight
+        if names and names != self.lacked:
+            self.lacked = tuple(dict.fromkeys(self.lacked + names))
+        return 0
+
+    @ccall
+    def mostly_lacking(self) -> cython.bint:
+        """Whether most events were skipped for lack of a variable: under decay, most recent
+        ones.
+        """
+        if self.sums.has_faded():
+            return self.lacking_weight > self.sums.weight
+        return self.n_lacking > self.sums.row.n
 
     def filled_in(self) -> list[Any]:
         """The variables that were taken as 0 in some events, and then proved to be no
@@ -145,7 +166,7 @@ class NamedSums(Shared):
 
     @cfunc
     def admit(self, event: Event) -> Event:
-        if event.names is self.names or self.rule == ABSENT_IS_ZERO or not self.sums.row.n:
+        if event.names is self.names or self.rule == ABSENT_IS_ZERO:
             return event
         return judged(event, [self], self.rule) if event.x == event.x and event.w else event
 
@@ -155,7 +176,7 @@ class NamedSums(Shared):
 
     @cfunc
     def find_peers(self, event: Event, found: list) -> cython.int:
-        if self.sums.row.n:
+        if self.sums.row.n or self.lacked:
             found.append(self)
         return 0
 
@@ -170,8 +191,7 @@ class NamedSums(Shared):
         self.version += 1
         if event.x != event.x:
             self.sums.row.n_missing += 1
-            self.n_lacking += is_lacking(event.x)
-            return 0
+            return self.count_lacking(1, w, event.names) if is_lacking(event.x) else 0
         if w == 0:
             return 0
         if event.names is not self.names:
@@ -189,7 +209,7 @@ class NamedSums(Shared):
         lacked: cython.bint = self.n_lacking > 0 and is_lacking(self.admit(event).x)
         if lacked or event.x != event.x:
             result.sums = self.sums.without_values(cython.NULL, event.w)
-            result.n_lacking -= lacked
+            result.count_lacking(-lacked, -lacked * event.w, ())
         elif event.w:
             if not self.positions().keys() >= set(event.names):
                 raise InvalidObservation("the event to revert has a variable that was never added")
@@ -230,7 +250,8 @@ class NamedSums(Shared):
         other = new_named(
             self.names, new_sums(self.sums.layout, self.sums.row), self.closed, self.rule
         )
-        other.n_lacking = self.n_lacking
+        other.n_lacking, other.lacking_weight = self.n_lacking, self.lacking_weight
+        other.lacked = self.lacked
         if self.squares is not None:
             other.squares = new_sums(self.squares.layout, self.squares.row)
         return other
@@ -241,6 +262,7 @@ class NamedSums(Shared):
         other = cast(NamedSums, spent)
         self.names, self.index = other.names, None
         self.sums, self.squares, self.n_lacking = other.sums, other.squares, other.n_lacking
+        self.lacking_weight, self.lacked = other.lacking_weight, other.lacked
         self.version += 1
         return 0
 
@@ -254,7 +276,7 @@ class NamedSums(Shared):
                 theirs = theirs.skipped()
             elif not (later and self.rule == LATE_IS_NOTED) and self.lacks_what_is_in(theirs):
                 self.become(self.skipped())
-        self.n_lacking += theirs.n_lacking
+        self.count_lacking(theirs.n_lacking, theirs.lacking_weight, theirs.lacked)
         if theirs.sums.row.n == 0:
             self.sums.row.n_missing += theirs.sums.row.n_missing
             return 0
@@ -278,7 +300,8 @@ class NamedSums(Shared):
         """A state in which all these events were skipped, for lack of a variable."""
         other = cast(NamedSums, self.blank())
         other.sums.row.n_missing = self.sums.row.n_missing + self.sums.row.n
-        other.n_lacking = self.n_lacking + self.sums.row.n
+        weight = self.lacking_weight + self.sums.weight
+        other.count_lacking(self.n_lacking + self.sums.row.n, weight, self.lacked)
         return other
 
     @cfunc
@@ -301,6 +324,7 @@ class NamedSums(Shared):
     @ccall
     def fade(self, factor: double) -> cython.int:
         self.version += 1
+        self.lacking_weight *= factor
         if factor != 1:
             self.expect_weights()
         if self.squares is not None:
@@ -399,7 +423,8 @@ class NamedSums(Shared):
 
     def dump(self) -> Any:
         data = {"names": self.names, **self.sums.dump()}
-        data |= {"n_lacking": self.n_lacking} if self.n_lacking else {}
+        if self.n_lacking:
+            data["lacking"] = self.n_lacking, self.lacking_weight, self.lacked
         return data if self.squares is None else data | {"squared": self.squares.dump()}
 
     def restore(self, data: Any) -> None:
@@ -418,4 +443,6 @@ class NamedSums(Shared):
             self.squares = new_sums(self.sums.layout, cython.NULL)
             self.squares.restore(data["squared"])
         self.sums.restore(data)
-        self.n_lacking = saved_count(data.get("n_lacking", 0))
+        count, weight, lacked = data.get("lacking", (0, 0.0, ()))
+        require(type(lacked) is tuple and math.isfinite(weight), "skipped events are misdescribed")
+        self.count_lacking(saved_count(count), weight, lacked)

@@ -101,9 +101,7 @@ class Scoped(Shared):
 
     @ccall
     def take_as_untimed(self) -> cython.int:
-        """A time has come, so the events that had t=None were of a timed feed, and lacked
-        theirs.
-        """
+        """Count the events so far as missing, now that their times prove to be absent or wrong."""
         tally = self.tally()
         self.become(self.blank())
         self.n_untimed = tally.n + tally.n_missing
