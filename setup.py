@@ -26,7 +26,8 @@ if sys.platform == "win32":
 else:
     # A contracted a * b + c would break the error-free sums.
     FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
-    FLAGS += ["-fno-plt"] * (sys.platform == "linux")
+    # In a unit this large, GCC would otherwise stop inlining the small functions of each event.
+    FLAGS += ["-fno-plt", "--param=inline-unit-growth=100"] * (sys.platform == "linux")
     AVX2 = ["-mavx2", "-mfma"]
     AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
     TARGETS = {"baseline": [], "avx2": AVX2, "avx512": AVX512}

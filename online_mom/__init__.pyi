@@ -45,6 +45,7 @@ from .persistence.files import save as save
 from .persistence.saving import dumps as dumps
 from .persistence.saving import loads as loads
 from .plots import plot as plot
+from .regression.autoregression import Autoregression as Autoregression
 from .regression.gmm import GMM as GMM
 from .regression.instrumental import IVRegression as IVRegression
 from .regression.linear import LinearRegression as LinearRegression

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from online_mom._kernels import FOREVER, IGNORES_TIME, Batch, State, Stream, own_methods
 from online_mom.display import html_table, shown
 from online_mom.errors import BadCall, Error, NoFit, UnknownKey
-from online_mom.indexes import check_indexes
 from online_mom.inference.estimate import Estimate
 from online_mom.persistence.descriptions import check_descriptions
 from online_mom.persistence.pickling import public, reduced, users_attributes, users_slots
@@ -38,6 +37,7 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
     _zoned: bool = False
 
     _takes_records: ClassVar[bool] = False  # whether x is a dict, and not a number
+    _ordered: ClassVar[bool] = False  # whether the events' order decides the fit itself
     _stepwise: ClassVar[tuple[str, ...]] = ()  # the parameters that move in steps
     _users_slots: ClassVar[tuple[str, ...]] = ()
     # By method, the signature and the docstring to show where the arguments depend on a template.
@@ -55,10 +55,6 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
     def _batch(self, x: Any, y: Any, w: Any) -> Batch:
         """The arguments of `update_many` as columns for the state, their values not yet checked."""
         raise NotImplementedError
-
-    def _take_columns(self, x: Any, y: Any, w: Any) -> None:
-        check_indexes(x, y, w)
-        self._add_batch(self._batch(x, y, w))
 
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in parameters_of(type(self).__init__)}

@@ -1,7 +1,7 @@
 """The arguments of constructors: what they are, and checks on them."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache
 from types import MethodDescriptorType
 from typing import Any
@@ -44,3 +44,9 @@ def overridden(cls: type, *names: str) -> list[str]:
         and not owner.__module__.startswith("river.")
         and not isinstance(vars(owner)[name], MethodDescriptorType)  # a copy of a compiled method
     ]
+
+
+def flag(independent: Any) -> bool:
+    if not (isinstance(independent, Hashable) and independent in (False, True)):
+        raise Error(f"independent must be True or False, not {independent!r}")
+    return bool(independent)

@@ -60,6 +60,8 @@ LEAVES = {
     "GMM": (om.GMM(line_conditions, params=["slope", "level"]),),
     "BestFit": (om.BestFit(), np.random.default_rng(0).gamma(2, 3, 240)),
     "from_scipy": (om.from_scipy(scipy.stats.chi, loc=0)(),),
+    "Autoregression": (om.Autoregression(2),),
+    "Gamma independent": (om.Gamma(independent=True),),
     "Patience": (Patience(), *censored_waits(240)),
     "ChangePoint": (ChangePoint(on="T"), *meter(240)),
 }

@@ -56,10 +56,13 @@ def test_a_distributed_frame_has_the_same_columns(leaf, figure):
     groups, events = grouped(leaf)
     key, x, *y = events.columns
     features = x if isinstance(x, dict) else {"x": x}
-    frame = pd.DataFrame(
-        {"k": key, **features, "w": events.named["w"]} | dict(zip("y", y, strict=False))
-    )
-    names = {"x": list(x) if isinstance(x, dict) else "x", "y": "y" if y else None, "w": "w"}
+    frame = pd.DataFrame({"k": key, **features, **events.named} | dict(zip("y", y, strict=False)))
+    names = {
+        "x": list(x) if isinstance(x, dict) else "x",
+        "y": "y" if y else None,
+        "w": "w",
+        "t": "t",
+    }
     lazy = om.estimates(dd.from_pandas(frame, 1), groups.template, by="k", **names)
     ours, local = (
         lazy.compute(scheduler="sync").reset_index(drop=True),

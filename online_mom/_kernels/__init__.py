@@ -39,6 +39,11 @@ if TYPE_CHECKING:
     from .arithmetic.threads import *
     from .arithmetic.wide import *
     from .arithmetic.words import *
+    from .blocks.block_bytes import *
+    from .blocks.edges import *
+    from .blocks.joining import *
+    from .blocks.placing import *
+    from .blocks.storage import *
     from .input.clock import *
     from .input.coder import *
     from .input.columns import *
@@ -46,6 +51,7 @@ if TYPE_CHECKING:
     from .input.events import *
     from .input.fields import *
     from .input.partition import *
+    from .input.places import *
     from .input.plain_keys import *
     from .input.saved_values import *
     from .input.scalars import *
@@ -54,6 +60,7 @@ if TYPE_CHECKING:
     from .per_event.detectors import *
     from .per_event.enclosing import *
     from .per_event.fitted import *
+    from .per_event.forecasters import *
     from .per_event.positional import *
     from .per_event.quick_traces import *
     from .per_event.records import *
@@ -63,24 +70,29 @@ if TYPE_CHECKING:
     from .per_event.streams import *
     from .per_event.traces import *
     from .per_event.wrappers import *
+    from .solvers.cosines import *
     from .solvers.formulas import *
     from .solvers.least_squares import *
     from .solvers.sandwich import *
     from .states.absence import *
     from .states.binned import *
+    from .states.clustering import *
     from .states.composite import *
     from .states.decay import *
     from .states.groups import *
+    from .states.lags import *
     from .states.locking import *
     from .states.members import *
     from .states.named import *
     from .states.periods import *
+    from .states.predictor import *
     from .states.protocol import *
     from .states.ranks import *
     from .states.scoped import *
     from .states.shelf import *
     from .states.sums import *
     from .states.tails import *
+    from .states.waves import *
     from .states.window import *
     from .sums.batches import *
     from .sums.layout import *

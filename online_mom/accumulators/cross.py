@@ -19,6 +19,7 @@ from online_mom.accumulators.absent import (
 from online_mom.accumulators.feeding import OfRecords, product_sums, with_described_form
 from online_mom.accumulators.moments import Moments
 from online_mom.errors import NO_DATA, NotEnoughData
+from online_mom.inference.dependence import Dependence
 from online_mom.inference.estimate import Estimate
 
 
@@ -38,9 +39,13 @@ class CrossMoments(OfRecords):
     __slots__ = ()
 
     def __init__(
-        self, order: int = 2, weights: str = "relative", absent: int | None = None
+        self,
+        order: int = 2,
+        weights: str = "relative",
+        absent: int | None = None,
+        independent: bool = False,
     ) -> None:
-        self._use(product_sums(order, weights, absent, LATE_IS_REFUSED))
+        self._use(product_sums(order, weights, absent, LATE_IS_REFUSED, independent))
 
     @classmethod
     def _on(cls, state: NamedSums) -> Self:
@@ -106,7 +111,15 @@ class CrossMoments(OfRecords):
             cross.n,
             dof=dof,
             notes=notes_on_absence(cross._state),
+            dependence=cross._dependence(products, cov),
         )
+
+    def _dependence(self, products: list[tuple[Any, ...]], cov: np.ndarray) -> Dependence | None:
+        state = self._state
+        places = {term: i for i, term in enumerate(state.sums.layout.block_terms.monomials)}
+        terms = [places.get((*sorted(map(state.position, p), reverse=True),), 0) for p in products]
+        loadings = np.arange(max(terms, default=0) + 1) == np.array(terms)[:, None]
+        return Dependence.of(state.sums, loadings, cov, central=True)
 
     def _central_if_kept(self, names: tuple[Any, ...]) -> float:
         return self.central(*names) if self._state.keeps(names) else math.nan
@@ -150,7 +163,11 @@ class CrossMoments(OfRecords):
     def __getitem__(self, name: Hashable) -> Moments:
         """A copy of one variable's own moments."""
         with self._state as state:
-            return Moments._on(state.single(name)) if self.n else Moments(self.order, self.weights)
+            return (
+                Moments._on(state.single(name))
+                if self.n
+                else Moments(self.order, self.weights, self.independent)
+            )
 
     __iter__ = None  # or Python would try c[0], c[1], ... for ever
 

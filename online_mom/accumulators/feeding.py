@@ -25,9 +25,11 @@ from online_mom._kernels import (
     open_sums,
     summaries,
     variable_place,
+    waves_of,
 )
 from online_mom.accumulators.absent import absent_of
 from online_mom.accumulators.inputs import (
+    SLICE,
     as_batch,
     as_column,
     named_batch,
@@ -35,23 +37,28 @@ from online_mom.accumulators.inputs import (
     without_nulls,
 )
 from online_mom.accumulators.summaries import ROWS_AT_ONCE, Summary
+from online_mom.accumulators.time_columns import timed
 from online_mom.contract import Contract
 from online_mom.errors import Error, InvalidObservation
+from online_mom.indexes import check_indexes
+from online_mom.inference.dependence import Dependence
 from online_mom.reports.table import Columns
-from online_mom.settings import counts_from, overridden, whole_number
+from online_mom.settings import counts_from, flag, overridden, whole_number
 
 
-def power_sums(order: int, weights: str) -> Sums:
+def power_sums(order: int, weights: str, independent: bool) -> Sums:
     order = whole_number("order", order, 1, MAX_ORDER)
-    return empty_sums(full_layout(1, order, counts_from(weights)))
+    return empty_sums(full_layout(1, order, counts_from(weights)), flag(independent))
 
 
-def product_sums(order: int, weights: str, absent: Any, rule: int) -> NamedSums:
+def product_sums(order: int, weights: str, absent: Any, rule: int, independent: bool) -> NamedSums:
     """`rule` is for absent variables, unless `absent` is 0."""
     if not (absent is None or (isinstance(absent, Real) and absent == 0)):
         raise Error(f"absent must be None or 0, not {absent!r}")
     order = whole_number("order", order, 2, 4)
-    return open_sums(order, counts_from(weights), rule if absent is None else ABSENT_IS_ZERO)
+    return open_sums(
+        order, counts_from(weights), rule if absent is None else ABSENT_IS_ZERO, flag(independent)
+    )
 
 
 def largest_product(order: int) -> float:
@@ -59,7 +66,27 @@ def largest_product(order: int) -> float:
     return largest_value(2) if order == 2 else 10.0 ** (180 // order)
 
 
-class OfNumbers(Univariate, Contract):
+class Leaf(Contract):
+    """An accumulator or an estimator: anything that takes events, and is no scope."""
+
+    __slots__ = ()
+    _textbook = False  # set on a view that is to ignore its accumulator's blocks
+
+    @property
+    def independent(self) -> bool:
+        """Whether errors take the events as independent."""
+        return self._textbook or self._state.is_independent()
+
+    def _description(self) -> dict[str, Any]:
+        return super()._description() | {"independent": self.independent}
+
+    def _take_columns(self, x: Any, y: Any, w: Any, t: Any) -> None:
+        check_indexes(x, y, w, t)
+        batch = self._batch(x, y, w)
+        self._add_batch(batch if t is None else timed(batch, t)[0])
+
+
+class OfNumbers(Univariate, Leaf):
     """Feeds single numbers to a state that has power sums."""
 
     __slots__ = ()
@@ -75,32 +102,34 @@ class OfNumbers(Univariate, Contract):
 
     def _reformed(self, description: dict[str, Any]) -> Self:
         other = self._emptied()
-        other._use(self._new_state(_order_for(self, description), self.weights))
+        other._use(self._new_state(_order_for(self, description), self.weights, self.independent))
         return other
 
-    def _new_state(self, order: int, weights: str) -> State:
-        return power_sums(order, weights)
+    def _new_state(self, order: int, weights: str, independent: bool) -> State:
+        return power_sums(order, weights, independent)
 
     def _batch(self, x: Any, y: Any, w: Any) -> Batch:
         return as_batch(as_column(x), w)
 
-    def update_many(self, x: Any, w: Any = None) -> None:
+    def update_many(self, x: Any, w: Any = None, t: Any = None) -> None:
         """Take in a column of values: all of them or, if one is bad, none."""
-        parts = slices(x) if w is None else []
+        parts = slices(x) if w is None and t is None else []
         if not (parts and self._add_slices(parts)):
-            self._take_columns(x, None, w)
+            self._take_columns(x, None, w, t)
 
     def _add_slices(self, columns: Sequence[Any]) -> bool:
         """False, with nothing added, for a bad value."""
 
-        def summed(column: Any) -> State:
+        def summed(i: int) -> State:
             part = self._around(self._state.blank())
-            for values in without_nulls(column):
+            part._state.follow(self._state, i * SLICE, size)
+            for values in without_nulls(columns[i]):
                 part._add_batch(self._batch(values, None, None))
             return part._state
 
+        size = sum(map(len, columns))
         try:
-            total, *parts = in_threads(summed, columns)
+            total, *parts = in_threads(summed, range(len(columns)))
         except InvalidObservation:
             return False  # the whole column will give its true position
         for part in parts:
@@ -122,20 +151,32 @@ class Summarised(OfNumbers):
         """One reading of every row: NaN where there is none."""
         raise NotImplementedError
 
-    def _fit_rows(self, summary: Summary) -> tuple[dict[str, Any], Any, np.ndarray]:
+    def _fit_rows(
+        self, summary: Summary, waves: Any = None
+    ) -> tuple[dict[str, Any], Any, np.ndarray]:
         """Each row's parameters by name, the variances of the first that have any, and its
         status.
         """
         raise NotImplementedError
+
+    def _dependence(self, loadings: np.ndarray, own: np.ndarray) -> Dependence | None:
+        """Of statistics with these loadings on the powers of an event's deviation, from the
+        first.
+        """
+        if self.independent or not len(own):
+            return None
+        return Dependence.of(self._sums, np.insert(loadings, 0, 0, axis=1), own, central=True)
 
     def _tabulate(self, states: list[State]) -> Columns:
         if overridden(type(self), "estimate"):
             return super()._tabulate(states)
         pieces = []
         for start in range(0, len(states) or 1, ROWS_AT_ONCE):
-            summary = Summary(summaries(states[start : start + ROWS_AT_ONCE], self._state))
+            piece = states[start : start + ROWS_AT_ONCE]
+            summary = Summary(summaries(piece, self._state))
+            waves = None if self.independent else waves_of(piece, True)
             with np.errstate(all="ignore"):
-                params, variances, status = self._fit_rows(summary)
+                params, variances, status = self._fit_rows(summary, waves)
                 errors = np.sqrt(np.maximum(variances, 0))
             pieces.append((summary.n, summary.n_missing, [*params.values()], errors, status))
         n, n_missing, values, errors, status = (
@@ -145,7 +186,7 @@ class Summarised(OfNumbers):
         return Columns(n.astype(int), n_missing.astype(int), fitted, std_errors, status)
 
 
-class OfRecords(Records, Contract):
+class OfRecords(Records, Leaf):
     """Feeds a `NamedSums` from dicts."""
 
     __slots__ = ()
@@ -161,12 +202,12 @@ class OfRecords(Records, Contract):
             self._state, named_batch(x, w, self._state.names if self._state.closed else None)
         )
 
-    def update_many(self, x: Any, w: Any = None) -> None:
+    def update_many(self, x: Any, w: Any = None, t: Any = None) -> None:
         """Take in a frame or a dict of columns: every row or, if one is bad, none."""
-        self._take_columns(x, None, w)
+        self._take_columns(x, None, w, t)
 
 
-class OfExamples(Examples, Contract):
+class OfExamples(Examples, Leaf):
     """Feeds a `NamedSums` from features and a target, which is the variable named `target`."""
 
     _state: NamedSums
@@ -195,13 +236,13 @@ class OfExamples(Examples, Contract):
         target = {self.target: as_column(y, variable_place(None))}
         return _with_room(self._state, named_batch(x, w, None, target, self._check_names))
 
-    def update_many(self, x: Any, y: Any, w: Any = None) -> None:
+    def update_many(self, x: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """Take in a frame of features and a column of targets: all rows or, if one is bad, none."""
-        self._take_columns(x, y, w)
+        self._take_columns(x, y, w, t)
 
-    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """river's name for `update_many`."""
-        self.update_many(X, y, w)
+        self.update_many(X, y, w, **({} if t is None else {"t": t}))
 
 
 def _order_for(stream: Any, description: dict[str, Any]) -> int:
@@ -221,6 +262,12 @@ def with_described_form(stream: Any, description: dict[str, Any], rule: int) -> 
     """Saved state keeps its own rule for absent variables."""
     other, weights = stream._emptied(), stream._state.form["weights"]
     other._use(
-        product_sums(_order_for(stream, description), weights, description.get("absent"), rule)
+        product_sums(
+            _order_for(stream, description),
+            weights,
+            description.get("absent"),
+            rule,
+            stream.independent,
+        )
     )
     return other

@@ -21,7 +21,8 @@ from online_mom.errors import (
     NotEnoughData,
     PrecisionLost,
 )
-from online_mom.inference.delta import complex_slopes, propagated
+from online_mom.inference.delta import complex_slopes, loadings_of, propagated
+from online_mom.inference.dependence import widened_rows
 from online_mom.inference.estimate import Estimate
 
 _STATISTICS = ("mean", "var", "skew", "kurtosis")
@@ -44,8 +45,10 @@ class Moments(Statistics, Summarised):
     __slots__ = ()
     _state: Sums
 
-    def __init__(self, order: int = 4, weights: str = "relative") -> None:
-        self._use(power_sums(order, weights))
+    def __init__(
+        self, order: int = 4, weights: str = "relative", independent: bool = False
+    ) -> None:
+        self._use(power_sums(order, weights, independent))
 
     @classmethod
     def _on(cls, state: Sums) -> Self:
@@ -54,7 +57,9 @@ class Moments(Statistics, Summarised):
         return moments
 
     @classmethod
-    def from_power_sums(cls, sums: Iterable[Any], weights: str = "relative") -> Self:
+    def from_power_sums(
+        cls, sums: Iterable[Any], weights: str = "relative", independent: bool = False
+    ) -> Self:
         """The state behind `[n, Σx, Σx², ...]` from SQL or another system.
 
         Integers, decimals and fractions are taken as exact. Floats have already lost digits if the
@@ -69,7 +74,7 @@ class Moments(Statistics, Summarised):
             raise InvalidObservation(
                 f"expected n and 1 to {MAX_ORDER} sums, not {len(given)} values"
             )
-        moments = cls(len(given) - 1, weights)
+        moments = cls(len(given) - 1, weights, independent)
         if given[0] == 0 and not any(given):  # SQL's sums of no rows are null
             return moments
         exact = [_fraction(value, k) for k, value in enumerate(given)]
@@ -100,7 +105,9 @@ class Moments(Statistics, Summarised):
         return moments
 
     def _check_agrees(self, other: Contract) -> None:
-        if type(other) is not type(self) or other._state.layout is not self._state.layout:
+        mine, theirs = self._state, other._state
+        alike = type(other) is type(self) and theirs.layout is mine.layout
+        if not (alike and theirs.is_independent() == mine.is_independent()):
             super()._check_agrees(other)
 
     def _values(self) -> dict[str, float]:
@@ -128,23 +135,30 @@ class Moments(Statistics, Summarised):
         self._summary(_ORDERS.get(name, 0))
         return getattr(summary, name)
 
-    def _fit_rows(self, summary: Summary) -> tuple[dict[str, Any], Any, np.ndarray]:
+    def _fit_rows(
+        self, summary: Summary, waves: Any = None
+    ) -> tuple[dict[str, Any], Any, np.ndarray]:
         values = {name: getattr(summary, name) for name in _STATISTICS[: self.order]}
         status = np.full(len(summary.n), "ok", object)
         status[np.isnan(summary.central(self.order))] = _LOST
         status[summary.weight == 0] = NO_DATA
-        return values, self._covariance(summary).diagonal().T, status
+        loadings, cov = self._covariance(summary)
+        variances = cov.diagonal().T
+        return values, widened_rows(waves, loadings, variances, variances), status
 
-    def _covariance(self, summary: Summary) -> np.ndarray:
-        """By statistic, statistic and row, for those whose order is at most half the sums'."""
+    def _covariance(self, summary: Summary) -> tuple[np.ndarray, np.ndarray]:
+        """The loadings, and the covariance by statistic, statistic and row.
+
+        Both are for those statistics whose order is at most half the sums'.
+        """
         count = min(self.order // 2, len(_STATISTICS))
         if not count:
-            return np.empty((0, 0, len(summary.n)))
+            return (np.empty((0, 0, len(summary.n))),) * 2
         slopes = complex_slopes(_statistics, [summary.mean, *summary.centrals[: count - 1]])
         cov = propagated(slopes, summary.centrals) * summary.bessel / summary.n_eff
         if count > 1:  # the term of order 1/n², without which two values would fix the variance
             cov[1, 1] += 2 * (summary.sample_var / summary.n_eff) ** 2
-        return cov
+        return loadings_of(slopes, summary.centrals), cov
 
     @np.errstate(all="ignore")
     def estimate(self) -> Estimate:
@@ -161,14 +175,18 @@ class Moments(Statistics, Summarised):
         values, _, (status,) = self._fit_rows(row)
         if status != "ok":
             raise (PrecisionLost if status == _LOST else NotEnoughData)(status)
-        return Estimate(
+        loadings, cov = (table[..., 0] for table in self._covariance(row))
+        estimate = Estimate(
             type(self).__name__,
             {name: value[0] for name, value in values.items()},
-            self._covariance(row),
+            cov,
             int(row.n[0]),
             dof=float(row.n_eff[0]) - 1,
             ranges=self._ranges(),
+            dependence=self._dependence(loadings, cov),
         )
+        ends = (0.0 if row.min[0] >= 0 else -math.inf, 0.0 if row.max[0] <= 0 else math.inf)
+        return estimate if self.independent else estimate._with(_ends={"mean": ends})
 
     def _summary(self, k: int) -> Summary:
         """The summary, if it has moments up to `k`."""

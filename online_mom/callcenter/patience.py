@@ -1,5 +1,6 @@
 """How long callers will wait, when most are answered before they show it."""
 
+import copy
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -7,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from online_mom._kernels import Batch, Field, NamedSums, Positional, closed_sums
-from online_mom.accumulators.feeding import largest_product
+from online_mom.accumulators.feeding import Leaf, largest_product
 from online_mom.accumulators.inputs import as_batch, checked_column
-from online_mom.contract import Contract
 from online_mom.errors import InfeasibleMoments, NotEnoughData
+from online_mom.inference.dependence import Dependence
 from online_mom.inference.estimate import Estimate, Interval
-from online_mom.settings import counts_from
+from online_mom.settings import counts_from, flag
 
 WAIT = Field(
     largest_product(2),
@@ -25,7 +26,7 @@ ABANDONED = Field(
 )
 
 
-class Patience(Positional, Contract):
+class Patience(Positional, Leaf):
     """The mean time that callers will wait before they hang up, taken to be exponential.
 
     An answered call shows only that its caller would wait at least that long. So the mean is all
@@ -41,9 +42,11 @@ class Patience(Positional, Contract):
     _state: NamedSums
     weights: str
 
-    def __init__(self, weights: str = "relative") -> None:
+    def __init__(self, weights: str = "relative", independent: bool = False) -> None:
         self.weights = weights
-        state = closed_sums(("wait", "abandoned"), [(0, 1)], counts_from(weights))
+        state = closed_sums(
+            ("wait", "abandoned"), [(0, 1)], counts_from(weights), flag(independent)
+        )
         self._attach(state, WAIT)
         self._expect({"wait": WAIT, "abandoned": ABANDONED})
 
@@ -52,13 +55,13 @@ class Patience(Positional, Contract):
             {"wait": checked_column(WAIT, x), "abandoned": checked_column(ABANDONED, y)}, w
         )
 
-    def update(self, wait: Any, abandoned: Any, w: Any = 1.0) -> None:
+    def update(self, wait: Any, abandoned: Any, w: Any = 1.0, t: Any = None) -> None:
         """Take in one call: its time in the queue, and whether the caller hung up."""
-        self._feed(wait, abandoned, w)
+        self._feed(wait, abandoned, w, t)
 
-    def update_many(self, wait: Any, abandoned: Any, w: Any = None) -> None:
+    def update_many(self, wait: Any, abandoned: Any, w: Any = None, t: Any = None) -> None:
         """Take in columns of calls: all of them or, if one is bad, none."""
-        self._take_columns(wait, abandoned, w)
+        self._take_columns(wait, abandoned, w, t)
 
     @property
     def p_abandon(self) -> float:
@@ -95,15 +98,16 @@ class Patience(Positional, Contract):
         >>> round(p.estimate().std_errors["mean"], 1)
         12.0
         """
-        with self._state as state:
-            mean, n, share = self.mean, self.n, self.p_abandon
-            lost, n_eff = share * state.sums.weight, state.sums.n_eff
-            pivots, sums = state.squared.wide()
+        calls = copy.copy(self)
+        state, mean, n, share = calls._state, calls.mean, calls.n, calls.p_abandon
+        lost, n_eff = share * state.sums.weight, state.sums.n_eff
+        pivots, sums = state.squared.wide()
         one, x, xx, a, xa, aa = sums.sum(axis=1) / lost / lost
         # wait / mean - abandoned has mean 0. These write it in the deviations from the pivots.
         loadings = np.array([pivots[0] / mean - pivots[1], 1 / mean, -1])
         observed = loadings @ [[one, x, a], [x, xx, xa], [a, xa, aa]] @ loadings
         implied = pivots[1] * one + a
+        by_term = np.array([[0, 1, 0, -mean]]) / share
         return Estimate(
             "Patience",
             {"mean": mean},
@@ -113,4 +117,5 @@ class Patience(Positional, Contract):
             ranges=self._ranges(),
             notes=["under 30 callers hung up, so the interval is rough"] * (share * n_eff < 29.5),
             statistics={"p_abandon": share},
+            dependence=Dependence.of(state.sums, by_term, [[observed * mean * mean]]),
         )

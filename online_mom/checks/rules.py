@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from online_mom.checks.comparison import expect, expect_alike, readings_of
-from online_mom.checks.simulation import Events
+from online_mom.checks.simulation import Events, is_ordered, takes_time
 from online_mom.contract import Contract, merge
 from online_mom.errors import IncompatibleState, InvalidObservation
 from online_mom.persistence.saving import dumps, loads
@@ -24,12 +24,22 @@ def check_estimator(template: Contract, x: Any = None, y: Any = None) -> None:
     >>> om.check_estimator(om.Grouped(om.Rolling(om.Gamma(), period=60)))
     """
     events = Events.suited_to(template, x, y)
+    if template._leaf._ordered or not takes_time(template):
+        template = _independent(template)  # or errors would follow the cuts between shards
     for check in _CHECKS:
         try:
             check(template.clone(), events)
         except AssertionError as error:
             rule = check.__name__.strip("_").replace("_", " ")
             raise AssertionError(f"{template!r} breaks the rule '{rule}': {error}") from None
+
+
+def _independent(template: Any) -> Any:
+    if template is not template._leaf:
+        return template.clone({"template": _independent(template.template)})
+    return (
+        template.clone({"independent": True}) if "independent" in template._settings() else template
+    )
 
 
 def _a_batch_equals_its_events(empty: Any, events: Events) -> None:
@@ -55,10 +65,11 @@ def _shards_merge_to_the_whole(empty: Any, events: Events) -> None:
             return
         expect(False, "windows counted in events were merged")
     whole = events.by_batch(empty.clone())
+    first = 2 * is_ordered(empty)  # then only consecutive shards can be merged
     for total in (
         sum(shards),
         merge(shards[::-1]),
-        (shards[3] + shards[0]) + (shards[2] + shards[1]),
+        (shards[3] + shards[first]) + (shards[2 - first] + shards[1]),
     ):
         expect_alike(total, whole)
         events.by_batch(total)

@@ -1,5 +1,6 @@
 """Simulated events that suit a template, and the ways to feed them."""
 
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from online_mom._kernels import Univariate
 from online_mom.accumulators.inputs import raw_columns
 from online_mom.checks.comparison import expect
 from online_mom.errors import Error
+from online_mom.settings import overridden
 
 SIZE = 240
 
@@ -38,8 +40,10 @@ class Events:
         first[size // 3] = math.nan
         keys = [rng.choice(["a", "b"], size) for _ in range(template._n_keys)]
         named = {"w": rng.uniform(0.5, 2, size)}
-        if template._timing:
+        if takes_time(template):
             named["t"] = np.linspace(0, 200, size) + rng.uniform(0, 3, size)
+            if is_ordered(template):
+                named["t"].sort()
         return cls([*keys, x, *([np.asarray(y)] if template._arity == 2 else [])], named, len(keys))
 
     def __len__(self) -> int:
@@ -67,6 +71,18 @@ class Events:
         columns, named = self.take(rows)
         stream.update_many(*columns, **named)
         return stream
+
+
+def is_ordered(template: Any) -> bool:
+    return any(part._ordered for part in (*template._nesting(), template._leaf))
+
+
+def takes_time(template: Any) -> bool:
+    """A subclass's own `update` may not."""
+    return all(
+        "t" in inspect.signature(getattr(template, name)).parameters
+        for name in overridden(type(template), "update", "update_many")
+    )
 
 
 def _simulated(leaf: Any, rng: np.random.Generator) -> tuple[Any, Any]:

@@ -62,6 +62,7 @@ _columns = _together(
     option("--by", multiple=True, metavar="COL", help="Fit each key apart. Repeatable."),
     option("--where", multiple=True, metavar="TEST", help="Such as 'handle>0'. Repeatable."),
     option("--time", metavar="COL", help="When each event happened."),
+    option("--independent", is_flag=True, help="Textbook errors, as if events were independent."),
 )
 _conventions = _together(
     _choice("--decimal", ". ,", "The decimal mark."),
@@ -98,6 +99,7 @@ def command() -> None:
 def fit(
     files: tuple[str, ...],
     model: Model,
+    independent: bool,
     every: timedelta | None,
     tz: str | None,
     save: str | None,
@@ -111,12 +113,12 @@ def fit(
     from .output import Output
 
     model.check_columns(rest["x"], rest["y"])
-    if (every is None) != (rest["time"] is None) or (tz and not every):
-        raise click.UsageError("--time and --every go together, and --tz needs both")
+    if (every and not rest["time"]) or (tz and not every):
+        raise click.UsageError("--every needs --time, and --tz needs both")
     options, output = _reading_options(rest), Output(as_json, as_csv, plot, save)
     with _from_options():
         job = _checked(Job(**rest))
-        template = model.template(job.x)
+        template = model.template(job.x).clone({"independent": independent})
         state = job.grouped(om.Tumbling(template, every, tz=tz) if every else template)
     fit_files(files, job, state, options, output)
 
@@ -158,6 +160,7 @@ def show(state: str, as_json: bool, as_csv: bool, plot: str | None) -> None:
 @_conventions
 def watch(
     model: Model,
+    independent: bool,
     window: int | timedelta | None,
     half_life: int | timedelta | None,
     checkpoint: str | None,
@@ -177,14 +180,16 @@ def watch(
     model.check_columns(rest["x"], rest["y"])
     if window is not None and half_life is not None:
         raise click.UsageError("give --window or --half-life, not both")
-    if rest["time"] and not isinstance(window or half_life, timedelta):
-        raise click.UsageError("--time needs a --window or a --half-life such as 15min")
+    if rest["time"] and isinstance(half_life, int):
+        raise click.UsageError("with --time, give --half-life as a span, such as 15min")
     if bool(mqtt) != bool(rest["topics"]) or (ca_file and not mqtt):
         raise click.UsageError("--mqtt and --topic go together, and --ca-file needs both")
     options = _reading_options(rest)
     with _from_options():
         job = _checked(Job(**rest))
-        template = _moving(model.template(job.x), window, half_life)
+        template = _moving(
+            model.template(job.x).clone({"independent": independent}), window, half_life
+        )
     feed: Feed
     if mqtt:
         require("mqtt", "--mqtt")

@@ -29,36 +29,37 @@ def _exponential(scale: float) -> np.ndarray:
 # The stakes sum to 1. Most is on small changes, which take longest to show, and on rises.
 # Saved state holds the winnings of each bet in this order.
 _STAKED = [
-    (0.30, _exponential(1.4)),
-    (0.07, _exponential(1 / 1.4)),
-    (0.17, _normal(0.27)),
-    (0.15, _normal(-0.3)),
-    (0.03, _normal(0.7)),
-    (0.03, _normal(-0.7)),
-    (0.01, _normal(1.8)),
-    (0.01, _normal(-1.8)),
-    (0.15, _normal(scale=1.35)),
-    (0.06, _normal(scale=1 / 1.35)),
-    (0.01, _normal(scale=2.5)),
-    (0.01, _normal(scale=1 / 2.5)),
+    (0.30, _exponential(1.4), "level up"),
+    (0.07, _exponential(1 / 1.4), "level down"),
+    (0.17, _normal(0.27), "level up"),
+    (0.15, _normal(-0.3), "level down"),
+    (0.03, _normal(0.7), "level up"),
+    (0.03, _normal(-0.7), "level down"),
+    (0.01, _normal(1.8), "level up"),
+    (0.01, _normal(-1.8), "level down"),
+    (0.15, _normal(scale=1.35), "spread up"),
+    (0.06, _normal(scale=1 / 1.35), "spread down"),
+    (0.01, _normal(scale=2.5), "spread up"),
+    (0.01, _normal(scale=1 / 2.5), "spread down"),
 ]
-_STAKES = np.array([stake for stake, _ in _STAKED])
-_BETS = np.column_stack([bet for _, bet in _STAKED])
+_STAKES = np.array([stake for stake, _, _ in _STAKED])
+_BETS = np.column_stack([bet for _, bet, _ in _STAKED])
 
 
 class MomentDrift(Ranked, Component, base.DriftDetector):
     """Detects a change in level or spread. After an alarm it starts afresh.
 
-    It goes by ranks, so independent values of any distribution, at any scale, raise a false alarm
-    once in `false_alarm_every` events or a little less often. It is saved, but cannot be merged.
+    It ranks the part of each value that earlier ones did not foretell. So values of any law
+    raise a false alarm about once in `false_alarm_every` events, even if they are autocorrelated.
+    It is saved, but cannot be merged.
 
     >>> rng = np.random.default_rng(0)
     >>> d = om.MomentDrift(false_alarm_every=10_000)
     >>> for i, x in enumerate([*rng.gamma(2, 90, 1000), *rng.gamma(2, 180, 100)]):
     ...     d.update(x)
     ...     if d.drift_detected:
-    ...         print(1000 < i < 1050)
-    True
+    ...         print(1000 < i < 1050, d.change)
+    True level up
     """
 
     false_alarm_every: int
@@ -72,6 +73,12 @@ class MomentDrift(Ranked, Component, base.DriftDetector):
     def update_many(self, x: Any) -> None:
         """Take in a column of values in its order: all or, if one is bad, none. See `n_drifts`."""
         self._add_batch(as_batch(as_column(x), None))
+
+    @property
+    def change(self) -> str | None:
+        """What the last alarm found: "level up", "level down", "spread up" or "spread down"."""
+        evidence = np.array(self._state.last_evidence)
+        return _STAKED[int((evidence / _STAKES).argmax())][2] if evidence.any() else None
 
     def _batch(self, x: Any, y: Any, w: Any) -> Batch:
         raise Error("a scope cannot hold a MomentDrift, which cannot be merged")

@@ -17,7 +17,7 @@ from online_mom._kernels import (
     closed_sums,
     variable_place,
 )
-from online_mom.accumulators.feeding import largest_product
+from online_mom.accumulators.feeding import Leaf, largest_product
 from online_mom.accumulators.inputs import (
     as_batch,
     as_column,
@@ -25,13 +25,14 @@ from online_mom.accumulators.inputs import (
     checked_column,
     raw_columns,
 )
-from online_mom.contract import Contract
 from online_mom.energy.bins import COARSEST, COLDEST, FINEST, HOTTEST, Bins
 from online_mom.energy.curves import PARAMETERS, Curve, best_curve
+from online_mom.energy.runs import dependence_along
 from online_mom.errors import Error, NoFit, NotEnoughData
+from online_mom.inference.dependence import Dependence
 from online_mom.inference.estimate import Estimate
 from online_mom.regression.predictions import Predicting, Predictive, predictions_at
-from online_mom.settings import counts_from
+from online_mom.settings import counts_from, flag
 
 IMPLAUSIBLE = (
     f"is not an outdoor temperature in °C or °F, which run from {COLDEST} to {HOTTEST}: "
@@ -39,7 +40,7 @@ IMPLAUSIBLE = (
 )
 
 
-class ChangePoint(OneFeature, Contract, Predicting, Predictive, base.Regressor):
+class ChangePoint(OneFeature, Leaf, Predicting, Predictive, base.Regressor):
     """Energy that falls with temperature while heating, and rises with it while cooling.
 
     `on` names the temperature among the features, and can be left out if it is the only one.
@@ -69,6 +70,7 @@ class ChangePoint(OneFeature, Contract, Predicting, Predictive, base.Regressor):
         kind: str = "auto",
         resolution: float = 0.25,
         weights: str = "relative",
+        independent: bool = False,
     ) -> None:
         if kind not in (kinds := ("auto", *PARAMETERS)):
             raise Error(f"kind must be one of {', '.join(kinds)}, not {kind!r}")
@@ -83,7 +85,9 @@ class ChangePoint(OneFeature, Contract, Predicting, Predictive, base.Regressor):
             largest_product(2),
         )
         temperature = Field(math.inf, (COLDEST, HOTTEST, False), IMPLAUSIBLE, place)
-        one_bin = closed_sums(("temperature", None), [(0, 1)], counts_from(weights))
+        one_bin = closed_sums(
+            ("temperature", None), [(0, 1)], counts_from(weights), flag(independent)
+        )
         self._attach(binned_state(one_bin, self.resolution, COLDEST, HOTTEST), Field(largest))
         self._expect({"temperature": temperature, None: Field(largest, place=variable_place(None))})
 
@@ -107,13 +111,13 @@ class ChangePoint(OneFeature, Contract, Predicting, Predictive, base.Regressor):
             {"temperature": self._temperatures(x), None: as_column(y, variable_place(None))}, w
         )
 
-    def update_many(self, x: Any, y: Any, w: Any = None) -> None:
+    def update_many(self, x: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """Take in a frame with the temperature and a column of energy: all rows or none."""
-        self._take_columns(x, y, w)
+        self._take_columns(x, y, w, t)
 
-    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """river's name for `update_many`."""
-        self.update_many(X, y, w)
+        self.update_many(X, y, w, **({} if t is None else {"t": t}))
 
     def _fitted(self) -> Curve:
         with self._state as state:
@@ -188,10 +192,11 @@ class ChangePoint(OneFeature, Contract, Predicting, Predictive, base.Regressor):
         >>> round(cp.estimate().std_errors["slope"], 3)
         8.66
         """
-        curve = self._fitted()
-        cov = curve.cov()
-        notes = ["the errors take events as independent: om.jackknife allows for runs of days"]
-        notes += ["the data do not fix a knot, so there are no errors"] * bool(np.isnan(cov).any())
+        with self._state as state:
+            curve = self._fitted()
+            cov = curve.cov()
+            dependence = dependence_along(curve, state, cov)
+        notes = ["the data do not fix a knot, so there are no errors"] * bool(np.isnan(cov).any())
         return Estimate(
             f"ChangePoint {curve.shape}",
             curve.params,
@@ -200,6 +205,7 @@ class ChangePoint(OneFeature, Contract, Predicting, Predictive, base.Regressor):
             dof=curve.dof,
             notes=notes,
             statistics={"shape": curve.shape, **curve.statistics()},
+            dependence=dependence,
         )
 
     def _predicted(self, t: Any) -> Any:
@@ -220,3 +226,8 @@ class ChangePoint(OneFeature, Contract, Predicting, Predictive, base.Regressor):
     def _predictive(self, x: Mapping[Any, Any]) -> tuple[float, float, float]:
         t, curve = self._feature(x), self._fitted()
         return curve(t), math.sqrt(curve.prediction_var(t)), curve.dof
+
+    def _doubt_at(self, x: Mapping[Any, Any]) -> Dependence | None:
+        t, curve = self._feature(x), self._fitted()
+        dependence = dependence_along(curve, self._state, curve.cov())
+        return dependence and dependence.along(curve.gradient(t)[None])

@@ -83,6 +83,14 @@ class Curve:
         pairs = zip(self.slopes, self.segments, strict=True)
         return self.base + sum(slope * segment.run(t) for slope, segment in pairs)
 
+    def gradient(self, t: float) -> np.ndarray:
+        """How the curve at a temperature moves with each parameter."""
+        runs = [segment.run(t) for segment in self.segments]
+        pairs = zip(self.slopes, self.segments, strict=True)
+        by_knots = [-slope * (segment.low <= t < segment.high) for slope, segment in pairs]
+        by_knots = [sum(by_knots)] if self.shape == "4P" else by_knots
+        return np.array([1.0, *runs, *by_knots[: len(self.knots)]])
+
     def statistics(self) -> dict[str, float]:
         """As ASHRAE Guideline 14 has them, with n - p below the line."""
         var, mean = self.bins.energy_var, self.mean or math.nan

@@ -35,8 +35,6 @@ class Recipe:
             raise Error(f"the template has {n_keys} levels of groups: give by= a column for each")
         if (y is None) != (empty._arity == 1):
             raise Error("this template needs y=" if y is None else "this template takes no y=")
-        if t is not None and not empty._timing:
-            raise Error("this template does not go by time, so it takes no t=")
         leaf = empty._leaf
         if leaf._takes_records:
             x = list(x) if isinstance(x, list | tuple) else [x]

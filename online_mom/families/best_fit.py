@@ -113,15 +113,15 @@ class BestFit(OfNumbers):
     __slots__ = ()
     _state: Composite
 
-    def __init__(self, weights: str = "relative") -> None:
-        self._use(self._new_state(4, weights))
+    def __init__(self, weights: str = "relative", independent: bool = False) -> None:
+        self._use(self._new_state(4, weights, independent))
 
-    def _new_state(self, order: int, weights: str) -> State:
+    def _new_state(self, order: int, weights: str, independent: bool) -> State:
         return composite_state(
-            x=(None, power_sums(4, weights)),
-            log=(Logarithm(), power_sums(2, weights)),
-            reciprocal=(Reciprocal(), power_sums(1, weights)),
-            small=(Smallness(), empty_sums(_flags(counts_from(weights)))),
+            x=(None, power_sums(4, weights, independent)),
+            log=(Logarithm(), power_sums(2, weights, True)),
+            reciprocal=(Reciprocal(), power_sums(1, weights, True)),
+            small=(Smallness(), empty_sums(_flags(counts_from(weights)), True)),
         )
 
     @property
@@ -192,7 +192,8 @@ class BestFit(OfNumbers):
         fit = copy.copy(self)
         ranking = fit.ranking()
         aics = {f"aic_{type(family).__name__}": aic for family, aic in ranking}
-        return ranking[0][0].estimate()._with(notes=fit.notes, statistics=aics)
+        best = ranking[0][0].estimate()
+        return best._with(notes=fit.notes + best.notes, _statistics=aics)
 
     def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
         params = dict.fromkeys(name for cls in CANDIDATES for name in cls.parameters)

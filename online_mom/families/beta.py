@@ -32,11 +32,12 @@ class Beta(Family):
         bounds: tuple[float, float] = UNIT,
         weights: str = "relative",
         seed: int | None = None,
+        independent: bool = False,
     ) -> None:
         self.bounds = self.support = low, high = checked_bounds(bounds, finite=True)
         # What the rounding of the mean can add to the largest variance there can be.
         self._noise = 4 * math.ulp(1.0) * (high - low)
-        super().__init__(weights, seed, a=a, b=b)
+        super().__init__(weights, seed, independent, a=a, b=b)
 
     def to_moments(self, a: Any, b: Any) -> Any:
         low, high = self.bounds

@@ -1,7 +1,6 @@
 """Families of whole numbers."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -12,7 +11,7 @@ from online_mom.accumulators.summaries import Summary
 from online_mom.errors import NoFit
 from online_mom.families.family import POSITIVE, UNIT, Family
 from online_mom.families.laws import Law
-from online_mom.inference.estimate import Interval, Limits, t_quantile
+from online_mom.inference.estimate import Estimate, Interval, Limits, t_quantile
 from online_mom.settings import whole_number
 
 
@@ -32,11 +31,11 @@ class CountsByMean(Counts):
     _linear = 1.0
     _quadratic = 0.0
 
-    def _limits(self, summary: Summary, params: Sequence[float]) -> Limits:
-        implied = self.to_moments(*params)[1]
+    def _limits(self, summary: Summary, estimate: Estimate) -> Limits:
+        implied = self.to_moments(*estimate.params.values())[1]
         dispersion = max(summary.var / implied, 1.0) if implied else 1.0
-        n = summary.n_eff / dispersion
-        return partial(self.clone()._score_interval, summary.mean, n, self._dof(summary))
+        n = summary.n_eff / dispersion / max(estimate.inflation.values()) ** 2
+        return partial(self.clone()._score_interval, summary.mean, n, estimate.dof)
 
     def _score_interval(
         self, mean: float, n: float, dof: float, level: float
@@ -64,10 +63,16 @@ class Binomial(CountsByMean):
     trials: int
     _advice = ": the counts are too dispersed for independent trials"
 
-    def __init__(self, trials: int, weights: str = "relative", seed: int | None = None) -> None:
+    def __init__(
+        self,
+        trials: int,
+        weights: str = "relative",
+        seed: int | None = None,
+        independent: bool = False,
+    ) -> None:
         self.trials = whole_number("trials", trials, 1, 2**53)
         self.support, self._quadratic = (0.0, float(trials)), -1 / self.trials
-        super().__init__(weights, seed)
+        super().__init__(weights, seed, independent)
 
     def to_moments(self, p: Any) -> Any:
         return self.trials * p, self.trials * p * (1 - p)
@@ -178,8 +183,9 @@ class NegativeBinomial(Counts):
         p: float | None = None,
         weights: str = "relative",
         seed: int | None = None,
+        independent: bool = False,
     ) -> None:
-        super().__init__(weights, seed, r=r, p=p)
+        super().__init__(weights, seed, independent, r=r, p=p)
         self._infeasible = (
             "every count is 0"
             if self._fixed

@@ -35,8 +35,10 @@ class Custom(Family, metaclass=Made):
     _orders: ClassVar[tuple[int, ...]]
     _quick_order = 0  # its equations are solved on arrays
 
-    def __init__(self, weights: str = "relative", seed: int | None = None) -> None:
-        super().__init__(weights, seed)
+    def __init__(
+        self, weights: str = "relative", seed: int | None = None, independent: bool = False
+    ) -> None:
+        super().__init__(weights, seed, independent)
 
     def _adapt(self) -> None:
         self._fixed, self._fit_order = self._given_values, self._orders[-1]

@@ -102,7 +102,11 @@ class Family(Solving, Distribution):
             (DiscreteDistribution if cls.whole else ContinuousDistribution).register(cls)
 
     def __init__(
-        self, weights: str = "relative", seed: int | None = None, **fixed: float | None
+        self,
+        weights: str = "relative",
+        seed: int | None = None,
+        independent: bool = False,
+        **fixed: float | None,
     ) -> None:
         self._fixed = {k: self._checked(k, v) for k, v in fixed.items() if v is not None}
         if not 0 < len(self.parameters) <= MAX_PARAMETERS:
@@ -116,7 +120,7 @@ class Family(Solving, Distribution):
         if seed is not None:
             self._rng = random.Random(self.seed)
         self._read_by(formulas_of(self), self._allowed(), self._quick_order)
-        self._use(power_sums(max(4, 2 * self._fit_order), weights))
+        self._use(power_sums(max(4, 2 * self._fit_order), weights, independent))
 
     def _checked(self, name: str, value: Any) -> float:
         if len(self.parameters) != 2 or not hasattr(type(self), f"given_{name}"):
@@ -198,6 +202,7 @@ class Family(Solving, Distribution):
         if settings.setdefault("weights", moments.weights) != moments.weights:
             raise IncompatibleState(f"the accumulator's weights are {moments.weights!r}")
         view = cls(*args, **settings)
+        view._textbook = view.independent
         view._use(moments._state)
         view._require(view._fit_order, "parameters")
         return view
@@ -278,11 +283,12 @@ class Family(Solving, Distribution):
         self._require(2 * self._fit_order, "standard errors")
         row = self._summary(2 * self._fit_order)
         params = self._fit_one(row)
-        observed, implied = (c[..., 0] for c in self._covariances(row, np.array(params)[:, None]))
+        tables = self._covariances(row, np.array(params)[:, None])
+        loadings, observed, implied = (table[..., 0] for table in tables)
         summary = Summary(
             [getattr(row, name)[0] for name in SUMMARY] + [c[0] for c in row.centrals]
         )
-        return Estimate(
+        estimate = Estimate(
             type(self).__name__,
             dict(zip(self.parameters, params, strict=True)),
             larger_of(observed, implied),
@@ -290,8 +296,10 @@ class Family(Solving, Distribution):
             dof=self._dof(summary),
             ranges=self._ranges(),
             notes=self._notes(summary, params),
-            limits=self._limits(summary, params),
+            dependence=self._dependence(loadings, observed * summary.bessel),
         )
+        limits = self._limits(summary, estimate)
+        return estimate._with(_limits=limits) if limits else estimate
 
     def estimate_ppf(self, q: float) -> Estimate:
         """The estimate of a quantile: at `q=0.95`, the 95th percentile with its interval.
@@ -310,7 +318,7 @@ class Family(Solving, Distribution):
             dof = np.fmin(dof, 2 * summary.n_eff / max(summary.kurtosis + 2, 2))
         return max(float(dof), 1.0)
 
-    def _limits(self, summary: Summary, params: Sequence[float]) -> Limits | None:
+    def _limits(self, summary: Summary, estimate: Estimate) -> Limits | None:
         """Better intervals than the standard errors give, if the family has any."""
         return None
 

@@ -25,8 +25,9 @@ class LocationScale(Family):
         scale: float | None = None,
         weights: str = "relative",
         seed: int | None = None,
+        independent: bool = False,
     ) -> None:
-        super().__init__(weights, seed, loc=loc, scale=scale)
+        super().__init__(weights, seed, independent, loc=loc, scale=scale)
 
     def to_moments(self, loc: Any, scale: Any) -> Any:
         return loc + scale * self._standard_mean, scale * scale * self._standard_var
@@ -67,8 +68,9 @@ class Normal(LocationScale):
         sigma: float | None = None,
         weights: str = "relative",
         seed: int | None = None,
+        independent: bool = False,
     ) -> None:
-        Family.__init__(self, weights, seed, mu=mu, sigma=sigma)
+        Family.__init__(self, weights, seed, independent, mu=mu, sigma=sigma)
 
 
 class Logistic(LocationScale):
@@ -131,8 +133,9 @@ class Uniform(Family):
         high: float | None = None,
         weights: str = "relative",
         seed: int | None = None,
+        independent: bool = False,
     ) -> None:
-        super().__init__(weights, seed, low=low, high=high)
+        super().__init__(weights, seed, independent, low=low, high=high)
 
     def _adapt(self) -> None:
         super()._adapt()

@@ -50,8 +50,9 @@ class ShapeScale(Positive):
         scale: float | None = None,
         weights: str = "relative",
         seed: int | None = None,
+        independent: bool = False,
     ) -> None:
-        super().__init__(weights, seed, shape=shape, scale=scale)
+        super().__init__(weights, seed, independent, shape=shape, scale=scale)
 
 
 class Gamma(ShapeScale):
@@ -102,8 +103,9 @@ class LogNormal(Positive):
         sigma: float | None = None,
         weights: str = "relative",
         seed: int | None = None,
+        independent: bool = False,
     ) -> None:
-        super().__init__(weights, seed, mu=mu, sigma=sigma)
+        super().__init__(weights, seed, independent, mu=mu, sigma=sigma)
 
     def to_moments(self, mu: Any, sigma: Any) -> Any:
         mean = np.exp(mu + sigma * sigma / 2)
@@ -143,8 +145,9 @@ class InverseGaussian(Positive):
         lam: float | None = None,
         weights: str = "relative",
         seed: int | None = None,
+        independent: bool = False,
     ) -> None:
-        super().__init__(weights, seed, mu=mu, lam=lam)
+        super().__init__(weights, seed, independent, mu=mu, lam=lam)
 
     def to_moments(self, mu: Any, lam: Any) -> Any:
         return mu, mu * mu * mu / lam

@@ -13,15 +13,8 @@ def estimate_quantile(family: Any, fit: Estimate, q: float, within: Interval) ->
     if not family.whole:
         return fit.derived(partial(_quantile, family, q), name, within)
     smooth = fit.derived(partial(_between_counts, family, q), name, (within[0] - 1, within[1]))
-    return Estimate(
-        fit.model,
-        {name: _quantile(family, q, fit.params)},
-        smooth.cov,
-        fit.n,
-        dof=fit.dof,
-        notes=fit.notes,
-        limits=partial(_rounded_up, smooth),
-    )
+    count = {name: float(_quantile(family, q, fit.params))}
+    return smooth._with(_params=count, _ranges={}, _limits=partial(_rounded_up, smooth))
 
 
 def _quantile(family: Any, q: float, params: dict[str, float]) -> float:

@@ -17,7 +17,8 @@ from online_mom.errors import (
     NotEnoughData,
     PrecisionLost,
 )
-from online_mom.inference.delta import central_slopes, complex_slopes, propagated
+from online_mom.inference.delta import central_slopes, complex_slopes, loadings_of, propagated
+from online_mom.inference.dependence import widened_rows
 from online_mom.inference.estimate import Interval
 
 
@@ -153,11 +154,17 @@ class Solving(Fitted, Summarised):
             values[span] = readings[names.index(name)]
         return values
 
-    def _fit_rows(self, summary: Summary) -> tuple[dict[str, Any], Any, np.ndarray]:
+    def _fit_rows(
+        self, summary: Summary, waves: Any = None
+    ) -> tuple[dict[str, Any], Any, np.ndarray]:
         self._require(2 * self._fit_order, "standard errors")
         params, causes = self._fit_all(summary)
         reasons = ["ok", *(reason for _, _, reason in self._obstacles(summary, params))]
-        variances = np.fmax(*(cov.diagonal().T for cov in self._covariances(summary, params)))
+        loadings, *covariances = self._covariances(summary, params)
+        observed, implied = (cov.diagonal().T for cov in covariances)
+        variances = widened_rows(
+            waves, loadings, observed * summary.bessel, np.fmax(observed, implied)
+        )
         named = dict(zip(self.parameters, params, strict=True))
         return named, np.where(causes, np.nan, variances), np.array(reasons, object)[causes]
 
@@ -175,9 +182,9 @@ class Solving(Fitted, Summarised):
         return [var, skew * var * np.sqrt(var), (kurtosis + 3) * var * var, *unknown]
 
     def _covariances(self, rows: Summary, params: np.ndarray) -> list[np.ndarray]:
-        """The parameters' covariance by the data's own higher moments, and by the model's."""
+        """The loadings, then the covariance by the data's own higher moments and by the model's."""
         slopes = self._slopes(self._matched(rows), params)
-        return [
+        return [loadings_of(slopes, rows.centrals)] + [
             propagated(slopes, centrals) / rows.n_eff
             for centrals in (rows.centrals, self._implied(params))
         ]

@@ -16,13 +16,19 @@ def complex_slopes(solve: Callable[..., Sequence[Any]], moments: list[Any]) -> n
     return np.array(columns).swapaxes(0, 1)
 
 
+def loadings_of(slopes: np.ndarray, centrals: Sequence[Any]) -> np.ndarray:
+    """How far an event at d from the mean moves each parameter, for each power of d."""
+    mu, loadings = [1.0, 0.0, *centrals], slopes.copy()
+    # It moves moment k by d**k - mu[k] - k * mu[k - 1] * d.
+    loadings[:, 0] -= sum(k * mu[k - 1] * slopes[:, k - 1] for k in range(3, slopes.shape[1] + 1))
+    return loadings
+
+
 def propagated(slopes: np.ndarray, centrals: Sequence[Any]) -> Any:
     """n times the parameters' covariance, given the central moments from the second on."""
     mu = [1.0, 0.0, *centrals]
     orders = range(1, slopes.shape[1] + 1)
-    # An event at d from the mean moves moment k by d**k - mu[k] - k * mu[k - 1] * d.
-    weights = {k: slopes[:, k - 1] for k in orders}
-    weights[1] = weights[1] - sum(k * mu[k - 1] * weights[k] for k in orders[2:])
+    weights = dict(zip(orders, loadings_of(slopes, centrals).swapaxes(0, 1), strict=True))
     return sum(
         weights[i][:, None] * sum(weights[j] * (mu[i + j] - mu[i] * mu[j]) for j in orders)
         for i in orders

@@ -6,17 +6,21 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from itertools import zip_longest
 from numbers import Real
+from types import MappingProxyType
 from typing import Any, NoReturn
 
 import numpy as np
 
 from online_mom.display import html_table, shown
 from online_mom.errors import Error, NotEnoughData, PrecisionLost
+from online_mom.inference.dependence import Dependence
 from online_mom.persistence.pickling import public
 
 Interval = tuple[float, float]
 Limits = Callable[[float], dict[Any, Interval]]
 UNBOUNDED = (-math.inf, math.inf)
+DEPENDENT = "neighbouring events move together"
+NOTABLE = 1.5  # the inflation from which a note explains it
 
 
 class Estimate:
@@ -39,6 +43,12 @@ class Estimate:
     _ranges: dict[Any, Interval]
     _statistics: dict[str, Any]
     _limits: Limits | None
+    # Where errors allow for dependence: the textbook covariance and freedom, what the blocks said,
+    # and each parameter's factor for its variance and degrees of freedom.
+    _textbook: tuple[np.ndarray, float] | None = None
+    _dependence: tuple[Any, ...] | None = None
+    _widening: tuple[np.ndarray, np.ndarray] | None = None
+    _ends: Mapping[Any, Interval] = MappingProxyType({})  # at which intervals are cut off
 
     def __init__(
         self,
@@ -52,11 +62,13 @@ class Estimate:
         notes: Iterable[str] = (),
         statistics: Mapping[str, Any] | None = None,
         limits: Limits | None = None,
+        dependence: Dependence | None = None,
     ) -> None:
         """Intervals use Student's t with `dof`, on a scale that keeps them within `ranges`.
 
         A model with a better interval for a parameter gives `limits`, a function of the level.
         `cov` may be of only the first few parameters, if the errors of the others are unknown.
+        `cov` and `dof` are for independent events, and are widened if there is any `dependence`.
         """
         matrix = np.array(cov, dtype=float)
         vars(self).update(
@@ -69,6 +81,24 @@ class Estimate:
             _ranges=dict(ranges or {}),
             _statistics=dict(statistics or {}),
             _limits=limits,
+        )
+        if dependence is not None:
+            self._widen(dependence)
+
+    def _widen(self, dependence: Dependence) -> None:
+        factors, dofs = dependence.widen(self._cov.diagonal(), self.dof)
+        worst = math.sqrt(factors.max(initial=1))
+        note = (
+            f"{DEPENDENT}, so errors are up to {worst:.2g} times the textbook ones. Sorted or "
+            "cyclic data do this too"
+        )
+        vars(self).update(
+            _textbook=(self._cov, self.dof),
+            _dependence=tuple(dependence),
+            _widening=(factors, dofs),
+            _cov=dependence.covariance(self._cov, factors),
+            dof=float(dofs.min(initial=self.dof)),
+            notes=self.notes + (note,) * (worst > NOTABLE),
         )
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
@@ -100,12 +130,7 @@ class Estimate:
     @property
     def cov(self) -> np.ndarray:
         """The covariance matrix, in the order of `params`."""
-        unknown = len(self._params) - len(self._cov)
-        matrix = (
-            np.pad(self._cov, (0, unknown), constant_values=math.nan)
-            if unknown
-            else self._cov.view()
-        )
+        matrix = _padded(self._cov, len(self._params))
         matrix.flags.writeable = False
         return matrix
 
@@ -121,6 +146,18 @@ class Estimate:
         return dict(zip_longest(self._params, errors, fillvalue=math.nan))
 
     @property
+    def inflation(self) -> dict[Any, float]:
+        """Each standard error over the one that independent events would have: 1.0 or more."""
+        ratios = np.sqrt(self._widening[0]).tolist() if self._widening else []
+        return dict(zip_longest(self._params, ratios, fillvalue=1.0))
+
+    @property
+    def _dofs(self) -> dict[Any, float]:
+        """`dof` is the least of these."""
+        dofs = self._widening[1].tolist() if self._widening else []
+        return dict(zip_longest(self._params, dofs, fillvalue=self.dof))
+
+    @property
     def t_values(self) -> dict[Any, float]:
         """Each parameter in standard errors from 0."""
         with np.errstate(all="ignore"):
@@ -131,15 +168,23 @@ class Estimate:
         """The two-sided p value of each parameter being 0."""
         from scipy import special  # which takes long, and which most readings do without
 
-        return {k: float(2 * special.stdtr(self.dof, -abs(t))) for k, t in self.t_values.items()}
+        dofs = self._dofs
+        return {k: float(2 * special.stdtr(dofs[k], -abs(t))) for k, t in self.t_values.items()}
 
     def conf_int(self, level: float = 0.95) -> dict[Any, Interval]:
         """The (low, high) of each parameter."""
-        t = t_quantile(level, self.dof)
-        return {
-            name: _interval(self._params[name], t * error, self._ranges.get(name, UNBOUNDED))
+        check_share("level", level)
+        dofs = self._dofs
+        t = {dof: t_quantile(level, dof) for dof in {*dofs.values()}}
+        limits = {
+            name: _interval(
+                self._params[name], t[dofs[name]] * error, self._ranges.get(name, UNBOUNDED)
+            )
             for name, error in self.std_errors.items()
         } | (self._limits(level) if self._limits else {})
+        for name, (low, high) in self._ends.items():
+            limits[name] = max(limits[name][0], low), min(limits[name][1], high)
+        return limits
 
     def derived(
         self, quantity: Callable[..., float], name: Hashable = "value", within: Interval = UNBOUNDED
@@ -166,7 +211,11 @@ class Estimate:
             ends = [quantity(self._params | {key: end}) for end in (below, above)]
             gradient[i] = (ends[1] - ends[0]) / (above - below) if ends[0] != ends[1] else 0.0
         used = np.ix_(gradient != 0, gradient != 0)  # an unknown error matters only if it is used
-        terms = np.outer(gradient, gradient)[used] * self.cov[used]
+        cov, dof = self._textbook or (self._cov, self.dof)
+        terms = np.outer(gradient, gradient)[used] * _padded(cov, len(gradient))[used]
+        dependence = None
+        if self._dependence and np.isfinite(terms).all():
+            dependence = Dependence(*self._dependence).along(gradient[None, : len(cov)])
         if terms.sum() < 1e-14 * abs(terms).sum():
             raise PrecisionLost(
                 f"the parameters' errors cancel in {name!r}, and leave no digits of its own: "
@@ -177,18 +226,17 @@ class Estimate:
             {name: quantity(self.params)},
             terms.sum(),
             self.n,
-            dof=self.dof,
+            dof=dof,
             ranges={name: within},
-            notes=self.notes,
+            notes=[note for note in self.notes if not note.startswith(DEPENDENT)],
+            dependence=dependence,
             limits=partial(_image, self, quantity, name, within) if self._limits else None,
         )
 
-    def _with(self, notes: Iterable[str], statistics: Mapping[str, Any]) -> "Estimate":
-        """The same estimate, with these notes before its own, and these figures after."""
+    def _with(self, **fields: Any) -> "Estimate":
+        """The same estimate, but for these attributes."""
         other = copy.copy(self)
-        vars(other).update(
-            notes=(*notes, *self.notes), _statistics={**self._statistics, **statistics}
-        )
+        vars(other).update(fields)
         return other
 
     def _rows(self, level: float) -> list[list[str]]:
@@ -217,6 +265,11 @@ class Estimate:
     def _repr_html_(self) -> str:
         rows = self._rows(0.95) + [[line] for line in self._footer()]
         return html_table(f"{self.model}, n = {self.n:,}", rows)
+
+
+def _padded(cov: np.ndarray, size: int) -> np.ndarray:
+    unknown = size - len(cov)
+    return np.pad(cov, (0, unknown), constant_values=math.nan) if unknown else cov.view()
 
 
 def _image(

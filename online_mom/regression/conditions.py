@@ -12,6 +12,7 @@ import numpy as np
 
 from online_mom._kernels import NamedSums, Sums
 from online_mom.errors import Error
+from online_mom.inference.dependence import Dependence
 from online_mom.regression.polynomials import (
     PRECISE,
     Monomial,
@@ -104,7 +105,7 @@ class Sample:
     """The conditions on one state, as arrays of decimals. Use it under `PRECISE`."""
 
     def __init__(self, conditions: Conditions, state: NamedSums) -> None:
-        self.conditions = conditions
+        self.conditions, self.sums = conditions, state.sums
         monomials = conditions.monomials
         self.places = {monomial: i for i, monomial in enumerate(monomials)}
         self.pivots, sums = _decimals(state.sums)
@@ -133,6 +134,17 @@ class Sample:
         if centred:
             matrix[:, 0] -= self.means(theta)
         return matrix @ self.pairs @ matrix.T
+
+    def dependence(self, theta: np.ndarray, combinations: np.ndarray) -> Dependence | None:
+        """Of these combinations of the conditions' means."""
+        if self.sums.is_independent() or not len(combinations):
+            return None
+        blocked = self.sums.layout.block_terms.monomials
+        loadings = np.zeros((len(combinations), len(blocked)))
+        columns = [blocked.index(monomial) for monomial in self.places]
+        loadings[:, columns] = combinations @ self._coefficients(theta, self.pivots)
+        own = combinations @ self.cov(theta, centred=True) @ combinations.T
+        return Dependence.of(self.sums, loadings, own.astype(float))
 
 
 def _decimals(sums: Sums) -> tuple[list[float], dict[Monomial, Decimal]]:

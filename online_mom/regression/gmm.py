@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import localcontext
+from decimal import Decimal, localcontext
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,11 @@ from online_mom.accumulators.feeding import OfRecords
 from online_mom.errors import Error, InfeasibleMoments, NotEnoughData
 from online_mom.inference.estimate import UNBOUNDED, Estimate, freedom
 from online_mom.regression.conditions import Conditions, Sample, Undefined
-from online_mom.regression.hypotheses import j_test
+from online_mom.regression.hypotheses import j_test, spare_directions
 from online_mom.regression.line import distinct_names
 from online_mom.regression.polynomials import PRECISE
 from online_mom.regression.search import Search, identity, inverse_root, response
-from online_mom.settings import counts_from
+from online_mom.settings import counts_from, flag
 
 REWEIGHINGS = {"one-step": 0, "two-step": 1, "iterated": 200}
 
@@ -52,6 +52,7 @@ class GMM(OfRecords):
         start: Mapping[str, float] | Sequence[float] | None = None,
         bounds: Mapping[str, Any] | Sequence[Any] | None = None,
         weights: str = "relative",
+        independent: bool = False,
     ) -> None:
         if weighting not in REWEIGHINGS:
             raise Error(f"weighting must be one of {list(REWEIGHINGS)}, not {weighting!r}")
@@ -74,11 +75,12 @@ class GMM(OfRecords):
                 "there must be a parameter, and at least as many conditions: "
                 f"not {len(names)} and {self._traced.count}"
             )
-        self._use(closed_sums(self._traced.data, self._traced.terms(), counts_from(weights)))
+        data, terms, blocked = self._traced.data, self._traced.terms(), self._traced.monomials
+        self._use(closed_sums(data, terms, counts_from(weights), flag(independent), blocked))
 
     def _settings(self) -> dict[str, Any]:
         # `params` is the one argument whose attribute means something else: the fitted values.
-        kept = ("weighting", "start", "bounds", "weights")
+        kept = ("weighting", "start", "bounds", "weights", "independent")
         given = {"conditions": self.conditions, "params": self._names}
         return given | {name: getattr(self, name) for name in kept}
 
@@ -144,6 +146,11 @@ class GMM(OfRecords):
                 root, slopes = _efficient(search), search.slopes(theta)[:, free]
                 means = means + slopes @ response(root, slopes) @ means
             statistic = float(sum((root @ means) ** 2))
+            dependence, spare = search.sample.dependence(theta, gain), None
+            if dependence and surplus:
+                directions = spare_directions((root @ search.slopes(theta)[:, free]).astype(float))
+                whitened = np.vectorize(Decimal, [object])(directions) @ root
+                spare = search.sample.dependence(theta, whitened)
         notes = [
             f"{name!r} is on its bound: it has no error, and the other figures take it as known"
             for name, moves in zip(self._names, free, strict=True)
@@ -156,7 +163,8 @@ class GMM(OfRecords):
             state.sums.n,
             ranges=self._ranges(),
             notes=notes,
-            statistics=j_test(statistic, surplus and self._traced.count - int(free.sum())),
+            statistics=j_test(statistic, surplus and self._traced.count - int(free.sum()), spare),
+            dependence=dependence and dependence.along(np.eye(len(theta))[:, free]),
         )
 
 

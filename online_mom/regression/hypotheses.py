@@ -5,6 +5,8 @@ import math
 import numpy as np
 from scipy import special
 
+from online_mom.inference.dependence import Dependence
+
 
 def inverse_root(cov: np.ndarray) -> np.ndarray | None:
     """A matrix that gives unit covariance to what has `cov`, or None if that is singular."""
@@ -14,16 +16,36 @@ def inverse_root(cov: np.ndarray) -> np.ndarray | None:
     return (directions / np.sqrt(variances)).T
 
 
-def wald_f(effects: np.ndarray, cov: np.ndarray) -> float:
-    """The F statistic for all of `effects` being 0."""
+def wald_f(
+    effects: np.ndarray, cov: np.ndarray, dof: float, dependence: Dependence | None
+) -> tuple[float, float]:
+    """The F statistic for all of `effects` being 0, and the freedom of its denominator."""
     if not cov.any():
-        return math.inf if effects.any() else math.nan
+        return math.inf if effects.any() else math.nan, dof
     root = inverse_root(cov)
-    return math.nan if root is None else float(np.mean((root @ effects) ** 2))
+    if root is None:
+        return math.nan, dof
+    factor, dof = dependence.along(root).jointly(dof) if dependence else (1.0, dof)
+    return float(np.mean((root @ effects) ** 2)) / factor, dof
 
 
-def j_test(statistic: float, surplus: int) -> dict[str, float]:
-    """The figures of the test that `surplus` conditions, beyond those the fit needs, also hold."""
+def spare_directions(slopes: np.ndarray) -> np.ndarray:
+    """Orthonormal rows for the ways in which whitened conditions can miss, whatever the fit."""
+    return np.linalg.svd(slopes)[0][:, slopes.shape[1] :].T
+
+
+def j_test(statistic: float, surplus: int, dependence: Dependence | None) -> dict[str, float]:
+    """The figures of the test that `surplus` conditions, beyond those the fit needs, also hold.
+
+    The `dependence` is of those conditions, whitened.
+    """
     if not surplus:
         return {}
-    return {"j_stat": float(statistic), "j_pvalue": float(special.chdtrc(surplus, statistic))}
+    factor, dof = dependence.jointly(math.inf) if dependence else (1.0, math.inf)
+    statistic /= factor
+    if dof == math.inf:
+        return {"j_stat": float(statistic), "j_pvalue": float(special.chdtrc(surplus, statistic))}
+    return {
+        "j_stat": statistic,
+        "j_pvalue": float(special.fdtrc(surplus, dof, statistic / surplus)),
+    }

@@ -10,7 +10,7 @@ from online_mom._kernels import Basis, NamedSums, Plan
 from online_mom.accumulators.absent import check_few_lacking
 from online_mom.errors import Error, InfeasibleMoments, NoFit, NotEnoughData
 from online_mom.inference.estimate import Estimate, freedom
-from online_mom.regression.hypotheses import inverse_root, j_test, wald_f
+from online_mom.regression.hypotheses import inverse_root, j_test, spare_directions, wald_f
 from online_mom.regression.line import Line, Names, canonical, distinct_names, require_variables
 
 WEAK = 10  # the usual rule of thumb for a first-stage F
@@ -105,6 +105,7 @@ class IVRegression(Line):
         target: Hashable = None,
         features: Iterable[Hashable] | None = None,
         absent: int | None = None,
+        independent: bool = False,
     ) -> None:
         if method not in ("2sls", "gmm"):
             raise Error(f"method must be '2sls' or 'gmm', not {method!r}")
@@ -116,7 +117,9 @@ class IVRegression(Line):
                 f"not {len(self.endog)} and {len(self.instruments)}"
             )
         self.method, self.robust = method, bool(robust) or method == "gmm"
-        self._start(4 if self.robust else 2, weights, intercept, target, features, absent)
+        self._start(
+            4 if self.robust else 2, weights, intercept, target, features, absent, independent
+        )
         exog = [name for name in self.features or () if name not in self.endog]
         roles = (target, *self.endog, *self.instruments, *exog)
         distinct_names("target, features and instruments", roles)
@@ -169,9 +172,14 @@ class IVRegression(Line):
                 filling = noise * np.eye(fit.instruments.rank)
             root = fit.root if self.method == "gmm" else inverse_root(filling)
             strength, notes = self._first_stage(fit, dof)
-            figures = {"first_stage_f": strength, **j_test(fit.misfit(root), fit.surplus)}
+            dependence = self._dependence(fit.instruments, fit.regressors, filling, fit.response)
+            spare = None
+            if dependence and fit.surplus and root is not None:
+                spare = dependence.along(spare_directions(root @ fit.slopes) @ root)
+            figures = {"first_stage_f": strength, **j_test(fit.misfit(root), fit.surplus, spare)}
             cov = fit.response @ filling @ fit.response.T
-            return self._result(fit.regressors, cov, math.inf, notes, figures)
+            dependence = dependence and dependence.along(fit.response)
+            return self._result(fit.regressors, cov, math.inf, notes, figures, dependence)
 
     def _first_stage(self, fit: _Fit, dof: float) -> tuple[dict[Any, float], list[str]]:
         """The instruments' F in the regression of each endogenous feature, and any warning."""
@@ -182,10 +190,14 @@ class IVRegression(Line):
             solution = fit.regress(name, fit.columns).solution
             basis = Basis(solution)
             if self.robust:
-                cov = basis.filling(basis, state.squared)[first:, first:] * state.sums.sample_size
+                cov = basis.filling(basis, state.squared) * state.sums.sample_size
             else:
-                cov = np.eye(excluded) * solution.residual_squares
-            strength[name] = wald_f(basis.effects[first:], cov / dof)
+                cov = np.eye(basis.rank) * solution.residual_squares
+            dependence = self._dependence(basis, basis, cov / dof)
+            dependence = dependence and dependence.along(np.eye(basis.rank)[first:])
+            strength[name], _ = wald_f(
+                basis.effects[first:], cov[first:, first:] / dof, dof, dependence
+            )
         notes = [
             f"weak instruments for {name!r}: the first-stage F is {f:.3g}, under {WEAK}"
             for name, f in strength.items()

@@ -20,8 +20,10 @@ from online_mom.accumulators.inputs import (
     where_lacking,
 )
 from online_mom.errors import Error, IncompatibleState, InvalidObservation, NotEnoughData
+from online_mom.inference.dependence import Dependence
 from online_mom.inference.estimate import Estimate
 from online_mom.regression.predictions import Predicting, predictions_at
+from online_mom.regression.residuals import dependence_in
 
 INTERCEPT = "intercept"
 Names = tuple[Any, ...]
@@ -83,11 +85,12 @@ class Line(OfExamples, Predicting, base.Regressor):
         target: Hashable,
         features: Iterable[Hashable] | None,
         absent: int | None,
+        independent: bool,
     ) -> None:
         (self.target,) = distinct_names("target", [target])
         self.weights, self.intercept = weights, bool(intercept)
         self.features = None if features is None else distinct_names("features", features)
-        self._use(product_sums(order, weights, absent, LATE_IS_NOTED))
+        self._use(product_sums(order, weights, absent, LATE_IS_NOTED, independent))
         self._check_names(self.features or ())
 
     @classmethod
@@ -118,6 +121,7 @@ class Line(OfExamples, Predicting, base.Regressor):
             raise IncompatibleState(f"robust fits need moments of order 4, not {moments.order}")
         if moments.n:
             require_variables((target, *(view.features or ())), moments.variables)
+        view._textbook = view.independent
         view._use(moments._state)
         return view
 
@@ -208,7 +212,13 @@ class Line(OfExamples, Predicting, base.Regressor):
             return 1 - plan.solution.residual_squares / plan.solution.total_squares
 
     def _result(
-        self, basis: Basis, cov: np.ndarray, dof: float, notes: list[str], figures: dict[str, Any]
+        self,
+        basis: Basis,
+        cov: np.ndarray,
+        dof: float,
+        notes: list[str],
+        figures: dict[str, Any],
+        dependence: Dependence | None,
     ) -> Estimate:
         """The result, given the covariance of the whitened coefficients."""
         columns = self._columns(self._fitted())
@@ -226,6 +236,16 @@ class Line(OfExamples, Predicting, base.Regressor):
             dof=dof,
             notes=notes,
             statistics={"r2": self.r2, **figures},
+            dependence=dependence and dependence.along(loadings),
+        )
+
+    def _dependence(
+        self, conditions: Basis, fit: Basis, own: np.ndarray, response: np.ndarray | None = None
+    ) -> Dependence | None:
+        return (
+            None
+            if self.independent
+            else dependence_in(self._state.sums, conditions, fit, own, response)
         )
 
     def _predict_columns(self, X: Any) -> np.ndarray:

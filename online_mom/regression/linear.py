@@ -11,6 +11,7 @@ from scipy import special
 from online_mom._kernels import Basis, LeastSquares, Plan
 from online_mom.accumulators.absent import check_few_lacking
 from online_mom.errors import Error
+from online_mom.inference.dependence import Dependence
 from online_mom.inference.estimate import Estimate, freedom
 from online_mom.regression.hypotheses import wald_f
 from online_mom.regression.line import Line
@@ -43,9 +44,10 @@ class LinearRegression(LeastSquares, Line, Predictive):
         target: Hashable = None,
         features: Iterable[Hashable] | None = None,
         absent: int | None = None,
+        independent: bool = False,
     ) -> None:
         self.robust = bool(robust)
-        self._start(4 if robust else 2, weights, intercept, target, features, absent)
+        self._start(4 if robust else 2, weights, intercept, target, features, absent, independent)
         self.l2 = l2
 
     @property
@@ -109,15 +111,21 @@ class LinearRegression(LeastSquares, Line, Predictive):
             tested = np.eye(basis.rank)[first:]  # the directions that a constant does not explain
             if first and not self.intercept:
                 tested = np.linalg.svd(basis.constant(state.sums)[None])[2][1:]
-            f = wald_f(tested @ basis.effects, tested @ cov @ tested.T)
+            dependence = self._dependence(basis, basis, cov)
+            f, f_dof = wald_f(
+                tested @ basis.effects,
+                tested @ cov @ tested.T,
+                dof,
+                dependence and dependence.along(tested),
+            )
             figures = {
                 "adj_r2": 1 - (1 - self.r2) * (size - first) / dof,
                 "residual_std": math.sqrt(self.noise_var * size / dof),
                 "f_stat": f,
-                "f_pvalue": float(special.fdtrc(basis.rank - first, dof, f)),
+                "f_pvalue": float(special.fdtrc(basis.rank - first, f_dof, f)),
             }
             notes = ["ridge shrinks the slopes, and the errors leave out that bias"] * (self.l2 > 0)
-            return self._result(basis, cov, dof, notes, figures)
+            return self._result(basis, cov, dof, notes, figures, dependence)
 
     def _predictive(self, x: Mapping[Any, Any]) -> tuple[float, float, float]:
         with self._state as state:
@@ -127,3 +135,9 @@ class LinearRegression(LeastSquares, Line, Predictive):
             variance = self.noise_var * state.sums.sample_size / dof + point @ cov @ point
             unbounded = plan.leverage(self, x, self.features is None) == math.inf
             return plan.predict(self, x), math.inf if unbounded else math.sqrt(abs(variance)), dof
+
+    def _doubt_at(self, x: Mapping[Any, Any]) -> Dependence | None:
+        plan = self._fitted()
+        basis, cov, _ = self._uncertainty(plan)
+        dependence = self._dependence(basis, basis, cov)
+        return dependence and dependence.along(basis.at(plan.values(self, x))[None])

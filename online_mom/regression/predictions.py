@@ -1,5 +1,6 @@
 """What every regressor's predictions share."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 
 from online_mom.accumulators.inputs import raw_columns
 from online_mom.indexes import check_indexes
+from online_mom.inference.dependence import Dependence
 from online_mom.inference.estimate import Interval, t_quantile
 from online_mom.settings import overridden
 
@@ -43,9 +45,14 @@ class Predictive:
     """A regressor that knows how far a new event's target may lie from its prediction."""
 
     __slots__ = ()
+    _state: Any
 
     def _predictive(self, x: Mapping[Any, Any]) -> tuple[float, float, float]:
-        """The centre, scale and freedom of the Student's t that a new target follows."""
+        """The centre, scale and freedom of the Student's t of a new target, if independent."""
+        raise NotImplementedError
+
+    def _doubt_at(self, x: Mapping[Any, Any]) -> Dependence | None:
+        """The dependence of the fitted value, if errors allow for any."""
         raise NotImplementedError
 
     def predict_interval(self, x: Mapping[Any, Any], level: float = 0.95) -> Interval:
@@ -56,7 +63,14 @@ class Predictive:
         >>> [round(limit) for limit in r.predict_interval({"T": 60})]
         [562, 638]
         """
-        centre, scale, dof = self._predictive(x)
+        with self._state:
+            centre, scale, dof = self._predictive(x)
+            doubt = self._doubt_at(x) if 0 < scale < math.inf else None
+        if doubt is not None:
+            (factor,), (least,) = doubt.widen(doubt.own[0], dof)
+            # The fit is less sure, and by as much again it has absorbed noise from the residuals.
+            scale = math.sqrt(scale * scale + 2 * (factor - 1) * doubt.own[0, 0])
+            dof = max(dof / factor, least)
         reach = t_quantile(level, dof) * scale
         return centre - reach, centre + reach
 

@@ -18,11 +18,12 @@ from online_mom._kernels import (
     parse_time,
 )
 from online_mom.accumulators.inputs import check_length
+from online_mom.accumulators.time_columns import timed
 from online_mom.contract import Contract
 from online_mom.errors import Error, IncompatibleState, InvalidObservation
 from online_mom.indexes import check_indexes
 from online_mom.scopes.key_columns import key_column
-from online_mom.scopes.spans import NEVER, time_column
+from online_mom.scopes.spans import NEVER
 from online_mom.settings import overridden
 
 MAX_DEPTH = 4
@@ -162,11 +163,7 @@ class Enclosing(Scope, Contract):
         for codes, _ in coded:
             check_length(batch.size, codes, "keys")
         batch.keys += coded
-        if t is None or self._timing == IGNORES_TIME:
-            return batch, KINDS.index("counted")
-        times, fractions, kind = time_column(t)
-        check_length(batch.size, times, "times")
-        return batch.time(times, fractions), kind
+        return (batch, KINDS.index("counted")) if t is None else timed(batch, t)
 
     def _admit(self, batch: Batch, kind: int) -> Batch:
         """Within `all_or_nothing`: raise if the state cannot take the batch, or return its
@@ -175,7 +172,7 @@ class Enclosing(Scope, Contract):
         state, size = self._state, batch.size
         if self._timing == NEEDS_TIME and batch.t is None:
             raise InvalidObservation("this scope goes by event time: give t=")
-        if batch.t is not None and size:
+        if batch.t is not None and size and self._timing:
             if self._erasing < FOREVER:
                 if self._is_stray_for(batch.t.max()):
                     state.take_as_untimed()

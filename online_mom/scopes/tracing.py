@@ -160,7 +160,7 @@ def trace_decay(
     for start in range(0, batch.size, _CHUNK):
         x = np.ascontiguousarray(batch.columns[0][start : start + _CHUNK], float)
         n = decay.tally()["n"]
-        table = decay_quickly(decay, x)
+        table = decay_quickly(decay, Batch(len(x), None, [x], None), batch.size - start - len(x))
         # No fit needs the exact count once it is large.
         counts = np.broadcast_to(float(n), len(x)) if n > 100 else n + np.cumsum(x == x)
         out[start : start + _CHUNK] = read(_Quick(table, counts))

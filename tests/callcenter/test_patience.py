@@ -45,8 +45,8 @@ def test_the_weighted_error(spike):
 def test_counts_are_repeated_calls():
     wait, abandoned = censored_waits(50)
     w = np.arange(50) % 4
-    counted = fitted(wait, abandoned, w, weights="counts").estimate()
-    repeated = fitted(wait.repeat(w), abandoned.repeat(w)).estimate()
+    counted = fitted(wait, abandoned, w, weights="counts", independent=True).estimate()
+    repeated = fitted(wait.repeat(w), abandoned.repeat(w), independent=True).estimate()
     assert counted.conf_int()["mean"] == pytest.approx(repeated.conf_int()["mean"], rel=1e-12)
 
 

@@ -58,7 +58,7 @@ def test_groups_agree_with_pandas(run, examples):
 @pytest.mark.parametrize("flag", ["--csv", "--json"])
 def test_two_keys_and_intervals_agree_with_pandas(run, examples, flag):
     options = "--x wait --by queue --by outcome --time arrived --every 1d --model moments"
-    result = run("fit", examples / "calls.csv", options, flag)
+    result = run("fit", examples / "calls.csv", options, flag, "--independent")
     calls = pd.read_csv(examples / "calls.csv")
     groups = calls.groupby(["queue", "outcome", calls.arrived.str[:10] + "T00:00:00"]).wait
     if flag == "--csv":
@@ -157,7 +157,7 @@ def test_bad_rows_of_a_timed_regression_are_skipped_alone(run):
         ("--x x --model binomial", 2, "binomial:10"),
         ("--x x --model linear", 2, "linear needs --y"),
         ("--x x --x t --model normal", 2, "takes one --x"),
-        ("--x x --model normal --time t", 2, "go together"),
+        ("--x x --model normal --every 1h", 2, "needs --time"),
         ("--x x --model normal --time t --every 1m", 2, "not a span"),
         ("--x x --model normal --time t --every 1d --tz UTC", 1, "leave out --tz"),
         ("--x x --model normal --where __import__('os')", 2, "not one comparison"),

@@ -97,7 +97,7 @@ def test_a_terminal_gets_a_table_that_refreshes(terminal):
     ("options", "message"),
     [
         ("--window 5 --half-life 5", "not both"),
-        ("--window 5 --time t", "--time needs"),
+        ("--half-life 5 --time t", "as a span"),
         ("--topic t", "go together"),
         ("--window soon", "not a span"),
         ("--half-life 0", "must be a positive"),

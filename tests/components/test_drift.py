@@ -10,6 +10,7 @@ from river import base, drift, linear_model
 
 import online_mom as om
 from online_mom.persistence.envelope import decode, encode
+from tests.dependent import ar
 
 LAWS = {
     "normal far from 0": lambda rng, n: rng.normal(1e9, 1, n),
@@ -124,3 +125,39 @@ def test_mistakes():
     with pytest.raises(om.Error, match="false_alarm_every"):
         om.MomentDrift(0.01)
     assert detector.n == 0
+
+
+FEEDS = {
+    **{rho: lambda rng, n, rho=rho: ar(rng, n, rho) for rho in (0.2, 0.5, 0.9, 0.99)},
+    "slow level": lambda rng, n: ar(rng, n, 0.999) + rng.normal(size=n),
+    "faint level": lambda rng, n: ar(rng, n, 0.99) * 0.3 + rng.normal(size=n),
+}
+
+
+@pytest.mark.parametrize("feed", FEEDS)
+def test_false_alarms_on_dependent_feeds(feed):
+    detector = om.MomentDrift()
+    detector.update_many(FEEDS[feed](np.random.default_rng(0), 10**6))
+    assert 50 <= detector.n_drifts <= 200
+
+
+def test_a_skewed_dependent_feed_raises_no_more():
+    detector = om.MomentDrift()
+    detector.update_many(np.exp(ar(np.random.default_rng(0), 10**6, 0.9)))
+    assert detector.n_drifts <= 200
+
+
+@pytest.mark.parametrize("rho", [0, 0.7])
+@pytest.mark.parametrize(
+    ("level", "spread", "change"),
+    [(2, 1, "level up"), (-2, 1, "level down"), (0, 2, "spread up"), (0, 0.5, "spread down")],
+)
+def test_it_says_what_changed(rho, level, spread, change):
+    rng, right = np.random.default_rng(0), 0
+    for _ in range(20):
+        detector, x = om.MomentDrift(1e6), ar(rng, 2400, rho)
+        detector.update_many(x[:2000])
+        assert detector.change is None
+        detector.update_many(level + spread * x[2000:2150])
+        right += om.loads(om.dumps(detector)).change == change
+    assert right >= 16

@@ -159,3 +159,21 @@ def test_merged_and_saved():
 def test_mistakes(mistake, cause):
     with pytest.raises(om.Error, match=cause):
         mistake()
+
+
+@pytest.mark.parametrize(
+    "family", [om.Normal, om.Gamma, om.Exponential, om.Poisson, om.NegativeBinomial]
+)
+def test_a_value_after_nothing_but_zeros(family):
+    scorer = om.TailScorer(family(), on="x")
+    for _ in range(100):
+        scorer.learn_one({"x": 0})
+    assert (scorer.score_one({"x": 5000}), scorer.score_one({"x": 0})) == (1, 0)
+
+
+def test_steady_counts_are_scored_as_a_poissons():
+    scorer = om.TailScorer(om.NegativeBinomial(), on="x")
+    for i in range(99):
+        scorer.learn_one({"x": 49 + i % 3})
+    assert [scorer.score_one({"x": x}) for x in (500, 0, 50)] == pytest.approx([1, 1, 0])
+    assert scorer.score_one({"x": 60}) == pytest.approx(2 * stats.poisson(50).cdf(59) - 1)

@@ -18,7 +18,7 @@ from tests.energy.simulation import TRUTHS, meter
 
 
 def fitted(x, y, w=None, **settings):
-    cp = ChangePoint(**settings)
+    cp = ChangePoint(**{"independent": True} | settings)
     cp.learn_many(x, y, w)
     return cp
 

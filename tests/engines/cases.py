@@ -29,8 +29,8 @@ def simulated_calls(size=6000):
 CALLS = simulated_calls()
 JOBS = {
     "plain": (om.Moments(), {"x": "handle"}),
-    "keyed": (om.Gamma(), {"x": "handle", "by": ["queue", "agent"], "w": "w"}),
-    "regression": (om.LinearRegression(), {"x": ["load"], "y": "handle", "by": "queue"}),
+    "keyed": (om.Gamma(), {"x": "handle", "by": ["queue", "agent"], "w": "w", "t": "t"}),
+    "regression": (om.LinearRegression(), {"x": ["load"], "y": "handle", "by": "queue", "t": "t"}),
     "tumbling": (om.Tumbling(om.Moments(), period=100), {"x": "handle", "t": "t"}),
     "window": (om.Rolling(om.Moments(), period=400), {"x": "handle", "t": "t", "by": "queue"}),
     "decay": (om.Decayed(om.Moments(), half_life=200), {"x": "handle", "t": "t", "by": "queue"}),
@@ -65,5 +65,7 @@ def assert_rows(rows, by, local):
         key = tuple(row[name] for name in by) if isinstance(by, list) else row[by]
         own = {k: v for k, v in expected.pop(key).items() if not k.startswith("key")}
         assert row["status"] == own.pop("status")
+        errors = {name: own.pop(name) for name in list(own) if name.endswith("_se")}
         assert {name: row[name] for name in own} == close(own)
+        assert {name: row[name] for name in errors} == pytest.approx(errors, nan_ok=True)
         assert_same(om.loads(row["state"], like=local.template), local[key])

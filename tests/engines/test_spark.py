@@ -128,7 +128,9 @@ def test_a_restarted_stream_counts_every_event_once(spark, calls, tmp_path):
             latest.update({(row["queue"], row["agent"]): row for row in rows})
 
         pq.write_table(arrivals, inbox / f"{len(list(inbox.iterdir()))}.parquet")
-        writer = om.estimates(stream, template, x="handle", by=by).writeStream.foreachBatch(sink)
+        writer = om.estimates(stream, template, x="handle", by=by, t="t").writeStream.foreachBatch(
+            sink
+        )
         writer = writer.option("checkpointLocation", str(tmp_path / "checkpoint"))
         writer.trigger(availableNow=True).start().awaitTermination()
 
@@ -137,7 +139,9 @@ def test_a_restarted_stream_counts_every_event_once(spark, calls, tmp_path):
     with pytest.raises(StreamingQueryException, match="simulated failure"):
         run(TABLE[2000:5990], om.Gamma(), fail=True)
     run(TABLE[5990:], om.Gamma())
-    assert_rows(list(latest.values()), by, om.aggregate(CALLS, om.Gamma(), x="handle", by=by))
+    assert_rows(
+        list(latest.values()), by, om.aggregate(CALLS, om.Gamma(), x="handle", by=by, t="t")
+    )
 
     with pytest.raises(StreamingQueryException, match="type differs"):
         run(TABLE[:10], om.Normal())

@@ -125,8 +125,8 @@ def test_errors_follow_the_scale(scale):
 
 
 def test_counted_weights_are_repeated_events():
-    counted = fed(om.Gamma(weights="counts"), [2, 3, 7], [30, 10, 20]).estimate()
-    repeated = fed(om.Gamma(), np.repeat([2, 3, 7], [30, 10, 20])).estimate()
+    counted = fed(om.Gamma(weights="counts", independent=True), [2, 3, 7], [30, 10, 20]).estimate()
+    repeated = fed(om.Gamma(independent=True), np.repeat([2, 3, 7], [30, 10, 20])).estimate()
     assert counted.conf_int()["shape"] == pytest.approx(repeated.conf_int()["shape"])
 
 
@@ -152,7 +152,7 @@ def test_counts_at_the_edge_keep_an_interval():
 
 def test_notes():
     rng = np.random.default_rng(0)
-    (note,) = fed(om.Uniform(), [*range(40), 100]).estimate().notes
+    (note,) = fed(om.Uniform(independent=True), [*range(40), 100]).estimate().notes
     assert "excludes observed values" in note and "100" in note
     (note,) = fed(om.Poisson(), rng.negative_binomial(3, 0.4, 200)).estimate().notes
     assert "too dispersed for a Poisson" in note

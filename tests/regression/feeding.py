@@ -6,14 +6,21 @@ import numpy as np
 import online_mom as om
 
 
+def textbook(template):
+    """The libraries that these fits are compared with take events as independent."""
+    if hasattr(template, "template"):
+        return template.clone({"template": textbook(template.template)})
+    return template.clone({"independent": True})
+
+
 def by_batch(template, columns, y, w=None):
-    model = template.clone()
+    model = textbook(template)
     model.learn_many(columns, y, w)
     return model
 
 
 def by_event(template, columns, y, w=None):
-    model = template.clone()
+    model = textbook(template)
     columns = {name: np.asarray(column) for name, column in columns.items()}
     for i, target in enumerate(y):
         model.learn_one({k: c[i] for k, c in columns.items()}, target, 1.0 if w is None else w[i])

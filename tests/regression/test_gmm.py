@@ -29,7 +29,7 @@ def gamma3(x, k, t):
 
 
 def fed(conditions, params, columns, w=None, **settings):
-    model = om.GMM(conditions, params, **settings)
+    model = om.GMM(conditions, params, independent=True, **settings)
     model.update_many(columns, w)
     return model
 
@@ -299,10 +299,10 @@ def test_copies_and_merges():
     assert pickle.loads(pickle.dumps(head + tail)).params == pytest.approx(whole.params, rel=1e-9)
     mean = fed(lambda x, a: x - a, ["a"], {"x": [1, 2, None]})
     assert (copy.deepcopy(mean).params, mean.n_missing, mean.clone().n) == ({"a": 1.5}, 1, 0)
-    assert (mean + om.GMM(lambda x, a: [-a + x], ["a"])).n == 2
+    assert (mean + om.GMM(lambda x, a: [-a + x], ["a"], independent=True)).n == 2
     for other in lambda x, a: x - 2 * a, lambda x, a: x - a * a:
         with pytest.raises(om.IncompatibleState, match="conditions differs"):
-            mean + om.GMM(other, ["a"])
+            mean + om.GMM(other, ["a"], independent=True)
 
 
 EXPRESSIONS = st.recursive(

@@ -115,7 +115,7 @@ def test_predict_interval(robust):
 def test_ridge(l2, order):
     x, y = simulated()
     x["twin"] = x.x0
-    c = om.CrossMoments(order)
+    c = om.CrossMoments(order, independent=True)
     c.update_many(x.assign(y=y))
     e = om.LinearRegression.of(c, "y", l2=l2, robust=order == 4).estimate()
     peer = Ridge(l2).fit(x, y)

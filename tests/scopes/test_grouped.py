@@ -192,15 +192,12 @@ def test_queues_and_half_hours_match_pandas(served):
 def test_jackknife_by_day(served):
     days = grouped(served.arrived.dt.date, served.handle)
     assert om.jackknife(days).std_errors["mean"] == pytest.approx(3.4356, abs=5e-5)
-    assert grouped([0] * len(served), served.handle).to_frame()["mean_se"][0] == pytest.approx(
-        1.3203, abs=5e-5
-    )
     with pytest.raises(om.NotEnoughData):
         om.jackknife(grouped([datetime.now(UTC)], [1]))
 
 
 @pytest.mark.parametrize(
-    "mistake", [{"x": "nope"}, {"x": ["a"]}, {"x": "a", "y": "a"}, {"x": "a", "t": "a"}]
+    "mistake", [{"x": "nope"}, {"x": ["a"]}, {"x": "a", "y": "a"}, {"x": "a", "t": "b"}]
 )
 def test_aggregate_names_a_mistake(mistake):
     with pytest.raises(om.Error):

@@ -17,12 +17,14 @@ import pytest
 import online_mom as om
 from online_mom.checks import expect_alike
 from tests import exact
+from tests.regression.feeding import textbook
 from tests.state.examples import examples
 from tests.state.test_saving import sealed
 
 FOLDER = Path(__file__).parent / "format_1"
 EVENTS = json.loads((FOLDER / "events.json").read_text())
 ERRORS = json.loads((FOLDER / "errors.json").read_text())
+NEWER = {"Autoregression"}  # than format 1
 TEMPLATES = {name: template for name, (template, _) in examples().items()} | {
     "BestFit-zeros": om.BestFit(),
     "BestFit-negative": om.BestFit(),
@@ -45,6 +47,20 @@ def unpickled(name):
         return pickle.loads(pickles.read(name))
 
 
+def expect_same_sums(a, b):
+    """Format 1 has no blocks, so only textbook errors can agree with those of a fresh state."""
+    expect_alike(*map(without_blocks, (a, b)))
+
+
+def without_blocks(stream):
+    description, data = msgpack.unpackb(om.dumps(stream)[5:-4])
+    leaf = description
+    while "template" in leaf:
+        leaf = leaf["template"]
+    leaf["independent"] = True
+    return om.loads(sealed(msgpack.packb([description, data]), 2), like=textbook(stream))
+
+
 def fed(name, stream=None):
     columns, named = EVENTS[name]
     stream = TEMPLATES[name].clone() if stream is None else stream
@@ -56,13 +72,32 @@ def fed(name, stream=None):
 @pytest.mark.parametrize("name", EVENTS)
 def test_it_opens_whole_and_goes_on(name, opened):
     loaded, fresh = opened(name), fed(name)
-    assert type(loaded) is type(fresh) and loaded.n > 0
-    expect_alike(loaded, fresh)
-    expect_alike(om.loads(om.dumps(loaded), like=loaded), fresh)
+    assert type(loaded).__name__ == type(fresh).__name__ and loaded.n > 0
+    expect_same_sums(loaded, fresh)
+    expect_same_sums(om.loads(om.dumps(loaded), like=loaded), fresh)
     if not name.startswith("size"):
-        expect_alike(loaded + fresh, fresh + fresh)
-        expect_alike(fresh + loaded, fresh + fresh)
-    expect_alike(fed(name, loaded), fed(name, fresh))
+        expect_same_sums(loaded + fresh, fresh + fresh)
+        expect_same_sums(fresh + loaded, fresh + fresh)
+    expect_same_sums(fed(name, loaded), fed(name, fresh))
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in ERRORS if not name.startswith(("size", "period"))]
+)
+def test_errors_are_those_that_it_gave(name):
+    """A window is left out: it holds its events, so its errors now allow for their dependence."""
+    loaded = from_file(name)
+    _, states = loaded._rows(loaded._state)
+    for state, errors in zip(states, ERRORS[name], strict=True):
+        if errors:
+            ours = loaded._leaf._around(state).estimate().std_errors
+            assert {k: ours[k] for k in errors} == pytest.approx(errors, rel=1e-9, nan_ok=True)
+
+
+def test_it_grows_blocks_as_it_is_fed():
+    loaded = from_file("Normal")
+    loaded.update_many(np.random.default_rng(0).normal(size=100).repeat(100))
+    assert 7 < loaded.estimate().inflation["mu"] < 20
 
 
 @pytest.mark.parametrize(("name", "power"), [("Gamma", 3), ("Gamma", 4), ("Moments-counted", 7)])
@@ -126,6 +161,6 @@ def test_pickled_results_and_derived_families():
 
 def test_every_type_has_a_file():
     saved = {path.stem for path in FOLDER.glob("*.mom")}
-    public = {name for name in om.__all__ if hasattr(getattr(om, name), "clone")}
+    public = {name for name in om.__all__ if hasattr(getattr(om, name), "clone")} - NEWER
     assert public - saved == {"Rolling", "Decayed", "Tumbling", "Grouped", "Family"}
     assert {type(TEMPLATES[name]).__name__ for name in EVENTS} >= public - saved - {"Family"}

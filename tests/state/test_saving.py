@@ -36,7 +36,12 @@ def test_another_program_can_read_it():
     assert len(saved) < 250 and sealed(saved[5:-4], 2) == saved
     description, data = msgpack.unpackb(saved[5:-4])
     row = data["rows"]
-    assert description == {"type": "Moments", "order": 4, "weights": "relative"}
+    assert description == {
+        "type": "Moments",
+        "order": 4,
+        "weights": "relative",
+        "independent": False,
+    }
     words = np.frombuffer(row, "<f8")
     pivot, (weight, first, second) = words[4], words[9:15].reshape(3, 2).sum(axis=1)
     assert np.frombuffer(row, "<i8")[0] == 5 and pivot + first / weight == pytest.approx(7)

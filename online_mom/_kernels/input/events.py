@@ -25,6 +25,7 @@ if not cython.compiled:
     from ..arithmetic.memory import allocate
     from .clock import NEVER
     from .columns import Column, Support, column_of, first_outside, integer_at, load
+    from .places import IN_ORDER, TICKED, TIMED, Place
     from .scalars import MAX_WEIGHT, bad_weight, is_lacking
 
 
@@ -33,12 +34,18 @@ if not cython.compiled:
 @cython.freelist(64)
 @cclass
 class Event:
-    """One checked event. It is never changed once a state has seen it, so windows can share it."""
+    """One checked event. Its data never change once a state has seen it, so windows can share
+    it.
+    """
 
     x: double  # the value of a single variable; NaN for any event that is missing
     w: double
     t = declare(cython.longlong, visibility="readonly")  # nanoseconds since 1970, or NEVER
     rest: double  # the nanoseconds that `t` rounded away
+    place: Place  # what the states around tell those within, each time that it is added
+    backwards: (
+        cython.bint
+    )  # whether it comes before those that the state has, as in a window's tail
     names: tuple  # of several variables
     values: pointer[double]
     key: object  # for the innermost groups
@@ -66,10 +73,20 @@ class Event:
         return self.values if self.values else address(self.x)
 
     @cfunc
+    @cython.inline
+    @exceptval(check=False)
+    def placed(self) -> Place:
+        """Where it belongs: where a state has put it, or else at its time if it has one."""
+        if self.place.kind != IN_ORDER or self.t == NEVER:
+            return self.place
+        return Place(TIMED, self.place.widest, self.t)
+
+    @cfunc
     def weighted(self, w: double) -> "Event":
         other: Event = Event.__new__(Event)
         other.x, other.w, other.t, other.rest = self.x, w, self.t, self.rest
-        other.key, other.outer = self.key, self.outer
+        other.key, other.outer, other.place = self.key, self.outer, self.place
+        other.backwards = self.backwards
         if self.names is not None:
             memcpy(other.name(self.names), self.values, len(self.names) * sizeof(double))
         return other
@@ -94,6 +111,7 @@ class Batch:
     t = declare(object, visibility="readonly")
     rest = declare(object, visibility="readonly")
     ragged = declare(cython.bint, visibility="public")  # whether some values are LACKING
+    place: Place  # if it is TICKED, `t` holds the ticks
     key_columns: list
     times: Column
     rests: Column
@@ -156,14 +174,14 @@ class Batch:
         columns = [column[rows] for column in self.columns]
         part = Batch(size, self.names, columns, None if self.w is None else self.w[rows])
         part.keys = [(codes[rows], labels) for codes, labels in self.key_columns]
-        part.ragged = self.ragged
+        part.ragged, part.place = self.ragged, self.place
         if self.t is None:
             return part
         return part.time(self.t[rows], None if self.rest is None else self.rest[rows])
 
     def replace(self, names: Any, columns: Any, w: Any) -> "Batch":
         other = Batch(self.size, names, columns, w)
-        other.keys = self.key_columns
+        other.keys, other.place = self.key_columns, self.place
         return other.time(self.t, self.rest)
 
     @cfunc
@@ -195,7 +213,10 @@ class Batch:
                 kept += 1
             if kept < len(self.names):
                 event.names = tuple(names)
-        if self.t is not None:
+        event.place = self.place
+        if self.place.kind == TICKED:
+            event.place.position = integer_at(self.times, i)
+        elif self.t is not None:
             event.t = integer_at(self.times, i)
         if self.rest is not None:
             event.rest = load(self.rests, i, 1, cython.address(cell))[0]

@@ -56,10 +56,12 @@ def is_sorted(codes: cython.const[longlong][::1]) -> bool:
     return i >= codes.shape[0]
 
 
-def partition(batch: Batch, codes: Any, groups: int, levels: int, timed: bool) -> tuple[Batch, Any]:
+def partition(
+    batch: Batch, codes: Any, groups: int, levels: int, fractions: bool
+) -> tuple[Batch, Any]:
     """The sorted batch, and the edges of each code's rows.
 
-    It keeps its innermost `levels` of keys, and its times if `timed`.
+    It keeps its innermost `levels` of keys, and the `fractions` of its times if they are needed.
     """
     codes = np.ascontiguousarray(codes, np.int64)
     parts = max(1, min(cores(), batch.size >> 18, batch.size // (16 * groups)))
@@ -73,8 +75,10 @@ def partition(batch: Batch, codes: Any, groups: int, levels: int, timed: bool) -
     pairs: list[Any] = []
     columns = [moved(column, np.float64, pairs) for column in batch.columns]
     result = Batch(batch.size, batch.names, columns, moved(batch.w, np.float64, pairs))
-    if timed:
-        result.time(moved(batch.t, np.int64, pairs), moved(batch.rest, np.float64, pairs))
+    result.place = batch.place
+    result.time(
+        moved(batch.t, np.int64, pairs), moved(batch.rest if fractions else None, np.float64, pairs)
+    )
     result.keys = [(moved(own, np.int64, pairs), labels) for own, labels in batch.keys[:levels]]
     places = edges[:groups] + counts.cumsum(axis=0) - counts
     in_threads(partial(scatter, codes, pairs), zip(spans, places, strict=True))

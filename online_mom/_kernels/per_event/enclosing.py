@@ -142,7 +142,7 @@ class Scope(Stream):
         event.w = weight_of(w) if given(w) else 1.0
         event.key, event.outer = key, outer
         stamp = Stamp(NEVER, 0.0, UNSET)
-        if self._timing and given(t):
+        if given(t):
             stamp = stamp_of(t, "")
             event.t, event.rest = stamp.t, stamp.rest
         state.acquire()

@@ -79,10 +79,10 @@ class OneFeature(Positional):
     def encode(self, event: Event, x: Any, y: Any) -> cython.int:
         return Positional.encode(self, event, self.feature_in(x), y)
 
-    def update(self, x: Features, y: Value, w: Value = 1.0) -> None:
-        """Take in one event, with weight `w`."""
-        self._feed(x, y, w)
+    def update(self, x: Features, y: Value, w: Value = 1.0, t: Any = None) -> None:
+        """Take in one event, with weight `w`, which happened at `t`."""
+        self._feed(x, y, w, t)
 
-    def learn_one(self, x: Features, y: Value, w: Value = 1.0) -> None:
+    def learn_one(self, x: Features, y: Value, w: Value = 1.0, t: Any = None) -> None:
         """river's name for `update`."""
-        self._feed(x, y, w)
+        self._feed(x, y, w, t)

@@ -7,13 +7,28 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import address, cast, cfunc, declare, double, exceptval, longlong, nogil, pointer
+from cython import (
+    address,
+    cast,
+    cfunc,
+    declare,
+    double,
+    exceptval,
+    longlong,
+    nogil,
+    pointer,
+    sizeof,
+)
 
 if not cython.compiled:
     from ..arithmetic.wide import Wide
+    from ..blocks.placing import Site, open_chunk, place_chunk
     from ..input.clock import NEVER
+    from ..input.columns import Column
+    from ..input.events import Batch
     from ..states.decay import Decay, growth
     from ..sums.powers import PLAIN_NOISE
+    from ..sums.products import Bench
     from ..sums.readings import MEAN, summarise
     from ..sums.row import Row, Shape, Variable, add_value, merge_rows, sums_of, variables_of
 
@@ -226,8 +241,12 @@ def decay_stretch(
     return True
 
 
-def decay_quickly(state: Decay, x: cython.const[double][::1]) -> Any:
-    """Add untimed, unweighted values to a state of order 2 or 4, and return their quick table."""
+def decay_quickly(state: Decay, batch: Batch, following: cython.Py_ssize_t) -> Any:
+    """Add untimed, unweighted values to a state of order 2 or 4, and return their quick table.
+
+    They must be contiguous doubles, and `following` more are still to come.
+    """
+    x: cython.const[double][::1] = batch.columns[0]
     sums = state.inner.power_sums()
     row, shape, size = sums.row, address(sums.layout.shape), x.shape[0]
     order: cython.int = shape.size - 1
@@ -241,6 +260,9 @@ def decay_quickly(state: Decay, x: cython.const[double][::1]) -> Any:
     for i in range(stretch):
         w[i] = growth(i / state.half_life)
     start: cython.Py_ssize_t = 0
+    strips = declare(double[1024])  # for the value, the weight and two degrees
+    bench = Bench(cython.NULL, address(strips[0]), 256)
+    site = declare(Site)
     while start < size:
         count: cython.int = min(stretch, size - start)
         out, values = address(table[0, start]), address(x[start])
@@ -249,6 +271,16 @@ def decay_quickly(state: Decay, x: cython.const[double][::1]) -> Any:
             state.rebase(state.ticks)
         else:  # the origin moves only to an event that is used
             count = 1
+        before, work = row.n, 0
+        weights = Column(
+            cast(cython.p_char, cast(cython.p_double, w)) - start * sizeof(double),
+            sizeof(double),
+            ord("d"),
+        )
+        if size + following - start < 24 * state.half_life:  # earlier blocks will have faded
+            site = sums.site(batch)
+            if site.slot:
+                work = open_chunk(address(site), row, shape, address(weights), start, count, bench)
         if count == 1 or not (
             decay_stretch(row, shape, values, w, count, 2, out, size)
             if order == 2
@@ -260,6 +292,20 @@ def decay_quickly(state: Decay, x: cython.const[double][::1]) -> Any:
                 out[i] = summary[2]
                 for k in range(order):
                     out[(k + 1) * size + i] = summary[MEAN + k]
+        if work:
+            place_chunk(
+                work,
+                address(site),
+                row,
+                shape,
+                batch.pointers,
+                address(weights),
+                start,
+                count,
+                before,
+                bench,
+            )
         state.ticks += count - 1
         start += count
+    sums.due = row.n
     return np.asarray(table)

@@ -129,9 +129,9 @@ def as_record(x: Any) -> dict:
 class Records(Multivariate):
     """A stream whose events are one dict each."""
 
-    def update(self, x: Features, w: Value = 1.0) -> None:
-        """Take in one event, with weight `w`."""
-        self._feed(x, None, w)
+    def update(self, x: Features, w: Value = 1.0, t: Any = None) -> None:
+        """Take in one event, with weight `w`, which happened at `t`."""
+        self._feed(x, None, w, t)
 
     def revert(self, x: Features, w: Value = 1.0) -> None:
         """Undo an `update`, or raise `PrecisionLost` if too few digits would be left."""
@@ -142,10 +142,10 @@ class Records(Multivariate):
 class Examples(Multivariate):
     """A stream whose events are a dict of features and a target."""
 
-    def update(self, x: Features, y: Value, w: Value = 1.0) -> None:
-        """Take in one event, with weight `w`."""
-        self._feed(x, y, w)
+    def update(self, x: Features, y: Value, w: Value = 1.0, t: Any = None) -> None:
+        """Take in one event, with weight `w`, which happened at `t`."""
+        self._feed(x, y, w, t)
 
-    def learn_one(self, x: Features, y: Value, w: Value = 1.0) -> None:
+    def learn_one(self, x: Features, y: Value, w: Value = 1.0, t: Any = None) -> None:
         """river's name for `update`."""
-        self._feed(x, y, w)
+        self._feed(x, y, w, t)

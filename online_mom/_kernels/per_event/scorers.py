@@ -5,7 +5,7 @@ from typing import Any
 
 import cython
 from cython import cast, cclass, cfunc, declare, double, final
-from cython.cimports.libc.math import NAN, ceil
+from cython.cimports.libc.math import INFINITY, NAN, ceil, nextafter
 
 from online_mom.errors import InvalidObservation, NoFit
 
@@ -70,9 +70,11 @@ class Tails(Wrapper):
         value = self.watched(x, y)
         model: Any = self.model
         if self.direct:
-            cast(Univariate, model).take(value, w)
+            if given(t):
+                cast(Univariate, model).take_at(value, w, t)
+            else:
+                cast(Univariate, model).take(value, w)
             return
-        t = t if model._timing else Absent()  # pipelines offer it to every step
         if self._arity == 1:
             model.update(value, **keywords(w, t))
         else:
@@ -94,8 +96,11 @@ class Tails(Wrapper):
             above = 1 - below
             if self.whole:  # a count belongs to both of its tails
                 below = self.below(model, ceil(value) - 1)
-        except NoFit:
-            return 0.0
+        except NoFit as reason:
+            try:
+                below, above = self.tails_in_limit(model, reason, value)
+            except NoFit:
+                return 0.0
         score = below if self.side > 0 else above if self.side < 0 else 2 * max(below, above) - 1
         return score if score > 0 else 0.0
 
@@ -108,6 +113,16 @@ class Tails(Wrapper):
         if worth >= self.grace_period:
             return True
         return present.tally().n >= self.grace_period and worth >= 0.8 * self._state.usual_worth()
+
+    @cfunc
+    @final
+    def tails_in_limit(self, model: Any, reason: Any, value: double) -> tuple:
+        """The chances of a lower and of a higher value, where the data lie beyond any member."""
+        if self._arity == 2:
+            raise reason
+        law, slack = model._limit(reason), 0.0 if self.whole else 1e-13 * abs(value)
+        before = ceil(value) - 1 if self.whole else nextafter(value - slack, -INFINITY)
+        return law.at("cdf", before), 1 - law.at("cdf", value + slack)
 
     @cfunc
     @final

@@ -18,8 +18,10 @@ from online_mom.errors import IncompatibleState, InvalidObservation
 
 if not cython.compiled:
     from ..arithmetic.memory import allocate
+    from ..input.clock import stamp_of
     from ..input.events import Batch, Event, new_event
     from ..input.fields import Field, variable_place
+    from ..input.places import IN_ORDER, TIMED, Place
     from ..input.scalars import weight_of
     from ..states.protocol import State
     from ..states.sums import Sums
@@ -120,8 +122,10 @@ class Stream:
 
     @ccall
     @cython.exceptval(-1)
-    def _feed(self, x: Any, y: Any, w: Any) -> cython.int:
+    def _feed(self, x: Any, y: Any, w: Any, t: Any) -> cython.int:
         event, state = self.event_of(x, y, w), self._state
+        if t is not None:
+            event.t = stamp_of(t, "").t
         state.acquire()
         try:
             return state.add(state.admit(event), event.w)
@@ -218,9 +222,23 @@ class Univariate(Stream):
         value = self.field.checked(x)
         return self._state.add_values(address(value), weight_of(w))
 
-    def update(self, x: Value, w: Value = 1.0) -> None:
-        """Take in one value, with weight `w`."""
-        self.take(x, w)
+    @cfunc
+    @final
+    @cython.exceptval(-1)
+    def take_at(self, x: Any, w: Any, t: Any) -> cython.int:
+        self.check_started()
+        value, weight, stamp = self.field.checked(x), weight_of(w), stamp_of(t, "")
+        place = Place(TIMED if stamp.kind else IN_ORDER, 0, stamp.t)
+        return self._state.add_placed(address(value), weight, place)
+
+    def update(self, x: Value, w: Value = 1.0, t: Any = None) -> None:
+        """Take in one value, with weight `w`. Its time `t` lets errors ignore the order of
+        arrival.
+        """
+        if t is None:
+            self.take(x, w)
+        else:
+            self.take_at(x, w, t)
 
     def revert(self, x: Value, w: Value = 1.0) -> None:
         """Undo an `update`, or raise `PrecisionLost` if too few digits would be left."""

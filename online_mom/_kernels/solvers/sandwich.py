@@ -151,6 +151,14 @@ class Basis:
                 form[0] = minus(form[0], times(form[k], step))
         return result
 
+    def forms_in(self, sums: Sums) -> Any:
+        """The forms, on the constant and on each variable of these sums less its pivot."""
+        forms = np.zeros((self.rank + 1, sums.layout.shape.width + 1))
+        forms[:, [self.variable(k) for k in range(self.solution.size)]] = self.about(sums).sum(
+            axis=2
+        )
+        return forms
+
     def products(self, other: "Basis", sums: Sums) -> Any:
         """The sum of each whitened regressor times each of another basis, and its residual."""
         rows, columns = self.solution.size, other.solution.size

@@ -9,11 +9,17 @@ from cython.cimports.libc.math import floor
 
 if not cython.compiled:
     from ..arithmetic.wide import Wide, minus, over, rounded, times
+    from ..blocks.edges import FIRST_CELL
+    from ..blocks.placing import level_for
+    from ..input.clock import LATEST, NEVER, SECOND
     from ..input.events import Batch, Event
-    from ..input.saved_values import require
+    from ..input.places import TICKED, TIMED, Place
+    from ..input.saved_values import require, saved_count, saved_integer, saved_time
     from ..sums.row import mean_of, sums_of
     from .members import FEW_TO_SORT, Keyed
     from .protocol import State
+    from .scoped import Scoped
+    from .sums import INDEPENDENT
 
 
 def binned_state(prototype: State, width: double, low: double, high: double) -> "Binned":
@@ -38,6 +44,11 @@ class Binned(Keyed):
     width: double
     low: double
     high: double
+    # The bins' blocks must line up. So the events all go by their times, or all by a shared count.
+    ticks: longlong
+    timed: cython.bint
+    first: longlong  # of the times
+    last: longlong
 
     @cfunc
     @cython.inline
@@ -51,12 +62,34 @@ class Binned(Keyed):
         x = event.numbers()[0]
         if x < self.low or x > self.high:  # only a damaged window can bring such an event
             require(False, "an event is outside the bins")
+        place = event.placed()
+        if not self.ticks:
+            self.timed, self.first, self.last = place.kind == TIMED, place.position, place.position
+        if self.timed and place.kind != TIMED:  # it follows the others at their usual pace
+            pace = (self.last - self.first) // max(self.ticks - 1, 1)
+            place = Place(TIMED, place.widest, self.last + min(pace, LATEST * SECOND - self.last))
+        elif not self.timed and place.kind != TICKED:
+            place = Place(TICKED, 0, self.ticks)
+        self.first, self.last = min(self.first, place.position), max(self.last, place.position)
+        self.ticks = self.ticks + 1 if self.timed else max(self.ticks, place.position + 1)
+        event.place = place
         return self.add_to(self.bin_of(x) if x == x else None, event, w)
 
     @ccall
     def add_batch(self, batch: Batch) -> cython.int:
-        if batch.size <= FEW_TO_SORT:
+        if not self.ticks and batch.size:
+            self.add_each(batch, 0, 1)
+            batch = batch[1:]
+        untimed: cython.bint = batch.t is None or (batch.size and batch.t.min() == NEVER)
+        if batch.size <= FEW_TO_SORT or (self.timed and untimed):
             return self.add_each(batch, 0, batch.size)
+        if self.timed:
+            self.first, self.last = min(self.first, batch.t.min()), max(self.last, batch.t.max())
+        else:
+            self.now = self.now if batch.t is None else max(self.now, batch.t.max())
+            batch = batch[:].time(np.arange(self.ticks, self.ticks + batch.size), None)
+            batch.place.kind = TICKED
+        self.ticks += batch.size
         x: cython.const[double][:] = np.asarray(batch.columns[0], float)
         codes: longlong[::1] = np.empty(batch.size, np.int64)
         first, last = self.bin_of(self.low), self.bin_of(self.high)
@@ -67,6 +100,74 @@ class Binned(Keyed):
     @ccall
     def blank(self) -> State:
         return binned_state(self.prototype, self.width, self.low, self.high)
+
+    @cfunc
+    def copy_into(self, other: Scoped) -> cython.int:
+        same = cast(Binned, other)
+        same.ticks, same.timed, same.first, same.last = (
+            self.ticks,
+            self.timed,
+            self.first,
+            self.last,
+        )
+        return Keyed.copy_into(self, other)
+
+    @cfunc
+    def delay(self, ticks: longlong) -> cython.int:
+        for key in list(self.members):
+            self.shelf.to_change(key).only_sums().delay(ticks)
+        return 0
+
+    @cfunc
+    def join(self, other: Scoped, later: cython.bint) -> cython.int:
+        theirs = cast(Binned, other)
+        ticks = self.ticks + theirs.ticks
+        if self.ticks and theirs.ticks and self.timed != theirs.timed:
+            theirs = cast(Binned, theirs.copy())
+            lesser: Binned = self if self.ticks < theirs.ticks else theirs
+            lesser.delay(NEVER)
+            lesser.ticks = 0
+            ticks = self.ticks + theirs.ticks
+        elif self.ticks and theirs.ticks and not self.timed:
+            level = level_for(0, theirs.ticks + FIRST_CELL) + 1
+            theirs, shift = cast(Binned, theirs.copy()), -(-self.ticks >> level) << level
+            theirs.delay(shift)
+            ticks = shift + theirs.ticks
+        if not self.ticks:
+            self.timed, self.first, self.last = theirs.timed, theirs.first, theirs.last
+        elif theirs.ticks:
+            self.first, self.last = min(self.first, theirs.first), max(self.last, theirs.last)
+        self.ticks = ticks
+        return Keyed.join(self, theirs, False)
+
+    @ccall
+    def snapshot(self) -> State:
+        """Without blocks, which only `pooled` needs."""
+        total = self.prototype.blank()
+        total.only_sums().source = INDEPENDENT
+        for state in self.shelf.whole().values():
+            total.absorb(cast(State, state))
+        return total
+
+    def pooled(self, low: double, high: double) -> Any:
+        """The sums, with their blocks, of the bins whose middles lie from `low` to `high`."""
+        total = self.prototype.blank().only_sums()
+        for key in sorted([key for key in self.members if key is not None]):
+            if low <= (key + 0.5) * self.width < high:
+                total.absorb(self.shelf.find(key).only_sums())
+        return total
+
+    def contents(self) -> dict[str, Any]:
+        times = {"times": (self.first, self.last)} if self.timed else {}
+        return Keyed.contents(self) | {"ticks": self.ticks, **times}
+
+    def refill(self, data: Any) -> None:
+        Keyed.refill(self, data)
+        self.ticks, self.timed = saved_count(data.get("ticks", 0)), "times" in data
+        if self.timed:
+            self.first, self.last = [saved_time(saved_integer(t)) for t in data["times"]]
+        if "ticks" not in data:  # format 1 does not say in which order the events came
+            self.delay(NEVER)
 
     @ccall
     def worth(self) -> double:

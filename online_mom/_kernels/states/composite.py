@@ -3,15 +3,28 @@
 from typing import Any
 
 import cython
-from cython import cast, ccall, cclass, cfunc, declare, double, exceptval, final, pointer, sizeof
+from cython import (
+    cast,
+    ccall,
+    cclass,
+    cfunc,
+    declare,
+    double,
+    exceptval,
+    final,
+    longlong,
+    pointer,
+    sizeof,
+)
 from cython.cimports.libc.string import memcpy
 
 if not cython.compiled:
     from ..arithmetic.threads import in_threads
     from ..input.events import Batch, Event
+    from ..input.places import Place
     from ..input.transforms import Transform
     from .protocol import State, Tally
-    from .sums import Sums
+    from .sums import INDEPENDENT, Sums
 
 
 ROWS_TO_TRANSFORM = declare(cython.const[cython.int], 1 << 16)  # at once: they stay in the cache
@@ -75,17 +88,35 @@ class Composite(State):
             cast(State, self.parts[i]).add_values(self.values_for(i, x, room), w)
         return 0
 
+    @cfunc
+    @exceptval(-1)
+    def add_placed(self, x: pointer[double], w: double, place: Place) -> cython.int:
+        room = declare(double[16])
+        for i in range(len(self.parts)):
+            cast(State, self.parts[i]).add_placed(self.values_for(i, x, room), w, place)
+        return 0
+
+    @ccall
+    def follow(self, earlier: State, skipped: longlong, size: longlong) -> cython.int:
+        for i in range(len(self.parts)):
+            self.part(i).follow(cast(Composite, earlier).part(i), skipped, size)
+        return 0
+
     @ccall
     def add_batch(self, batch: Batch) -> cython.int:
         size = max(batch.size // 8 + 1, 4 * ROWS_TO_TRANSFORM)
-        slabs = [batch[start : start + size] for start in range(0, batch.size, size)]
-        total = self.blank()
+        starts = range(0, batch.size, size)
+        slabs = [(self.blank(), batch[start : start + size]) for start in starts]
+        whole = batch.size if len(slabs) > 1 and batch.w is None else 0
+        for (total, _), start in zip(slabs, starts, strict=True):
+            total.follow(self, start, whole or start > 0)
         for slab in in_threads(self.sum_slab, slabs):
-            total.append(slab)
-        return self.append(total)
+            self.append(slab)
+        return 0
 
-    def sum_slab(self, slab: Batch) -> State:
-        total = cast(Composite, self.blank())
+    def sum_slab(self, task: tuple) -> State:
+        total: Composite = task[0]
+        slab: Batch = task[1]
         for start in range(0, slab.size, ROWS_TO_TRANSFORM):
             rows = slab[start : start + ROWS_TO_TRANSFORM]
             for i in range(len(self.parts)):
@@ -161,6 +192,14 @@ class Composite(State):
     @ccall
     def power_sums(self) -> Sums:
         return self.part(0).power_sums()
+
+    @ccall
+    def only_sums(self) -> Sums:
+        for i in range(1, len(self.parts)):
+            own = self.part(i).only_sums()
+            if own is None or own.source is not INDEPENDENT:
+                return None
+        return self.part(0).only_sums()
 
     def dump(self) -> Any:
         return self.dump_many([self])

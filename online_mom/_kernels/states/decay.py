@@ -17,7 +17,7 @@ from cython import (
     longlong,
     nogil,
 )
-from cython.cimports.libc.math import exp2
+from cython.cimports.libc.math import exp2, ilogb
 
 if not cython.compiled:
     from ..input.clock import NEVER
@@ -31,6 +31,8 @@ HEADROOM = declare(cython.const[double], 16)  # half-lives of growth before weig
 # The least weight of an event, in half-lives. It is still counted, but cannot be felt in any
 # moment.
 FAINTEST = declare(cython.const[double], -960)
+# At least. The 32 cells then reach back so far that what lies before them weighs little.
+CELLS_A_HALF_LIFE = declare(cython.const[double], 6.5)
 
 
 @cfunc
@@ -44,6 +46,7 @@ def decay_state(prototype: State, half_life: double) -> "Decay":
     decay: Decay = Decay.__new__(Decay)
     decay.begin(prototype)
     decay.half_life, decay.inner, decay.origin = half_life, prototype.blank(), NEVER
+    decay.widest = min(max(ilogb(min(half_life, 1e15) * 1e9 / CELLS_A_HALF_LIFE), 1), 62)
     return decay
 
 
@@ -52,6 +55,7 @@ def decay_state(prototype: State, half_life: double) -> "Decay":
 class Decay(Scoped):
     half_life = declare(double, visibility="readonly")  # in events or in seconds
     inner: State
+    widest: cython.int  # the level of the inner blocks, if they go by time
     ticks: longlong  # the number of events, if they come without times
     origin: longlong  # the tick or time at which an event weighs 1
     rest: double  # of `now`
@@ -129,6 +133,7 @@ class Decay(Scoped):
     @cfunc
     @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
+        event.place.widest = min(event.place.widest or self.widest, self.widest)
         return self.inner.add(event, self.weigh(event.t, event.rest, event.x, w))
 
     @cfunc
@@ -176,7 +181,9 @@ class Decay(Scoped):
             self.make_room(positions.max(initial=NEVER, where=used))
             w = np.exp2(np.clip((positions - self.origin + rest) / self.unit(), FAINTEST, HEADROOM))
             w = w if batch.w is None else w * batch.w
-        self.inner.add_batch(batch.replace(batch.names, batch.columns, w))
+        batch = batch.replace(batch.names, batch.columns, w)
+        batch.place.widest = min(batch.place.widest or self.widest, self.widest)
+        self.inner.add_batch(batch)
 
     @ccall
     @cython.exceptval(-1)
@@ -211,7 +218,7 @@ class Decay(Scoped):
         other: Decay = Decay.__new__(Decay)
         other.begin(self.prototype)
         self.copy_into(other)
-        other.half_life, other.inner = self.half_life, inner
+        other.half_life, other.inner, other.widest = self.half_life, inner, self.widest
         return other
 
     @cfunc

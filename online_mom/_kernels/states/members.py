@@ -11,6 +11,7 @@ if not cython.compiled:
     from ..input.coder import codes_of_integers
     from ..input.events import Batch, Event
     from ..input.partition import partition
+    from ..input.places import TICKED
     from ..input.plain_keys import plain_key
     from ..input.saved_values import dumped_time, require, saved_time
     from .protocol import LATE_IS_REFUSED, State, Tally
@@ -92,7 +93,7 @@ class Keyed(Scoped):
         if len(labels) > 4 * batch.size + 64:
             codes, used = codes_of_integers(codes)
             labels = [labels[code] for code in used]
-        if batch.t is not None and batch.size:
+        if batch.t is not None and batch.size and batch.place.kind != TICKED:
             self.now = max(self.now, batch.t.max())
         slab: cython.Py_ssize_t = max(1 << 16, (1 << 24) // max(1, len(batch.columns)))
         for start in range(0, batch.size, slab):  # the sorted copy is of one slab at a time

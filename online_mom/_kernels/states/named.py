@@ -25,20 +25,21 @@ if not cython.compiled:
     from .absence import judged, late_variable
     from .locking import Shared
     from .protocol import ABSENT_IS_ZERO, LATE_IS_NOTED, LATE_IS_REFUSED, State, Tally
-    from .sums import Sums, new_sums, rearranged
+    from .sums import INDEPENDENT, Sums, empty_sums, new_sums, rearranged
 
 
-def open_sums(order: int, counts: bool, rule: int) -> "NamedSums":
+def open_sums(order: int, counts: bool, rule: int, independent: bool) -> "NamedSums":
     """Every product up to `order` of whatever variables the events name."""
-    return new_named((), new_sums(full_layout(0, order, counts), cython.NULL), False, rule)
+    return new_named((), empty_sums(full_layout(0, order, counts), independent), False, rule)
 
 
-def closed_sums(names: Iterable[Hashable], terms: Iterable[Iterable[int]], counts: bool) -> Any:
+def closed_sums(
+    names: Iterable[Hashable], terms: Any, counts: bool, independent: bool, blocked: Any = None
+) -> Any:
     """Only these products, given as positions in `names`, of only these variables."""
     names = tuple(names)
-    return new_named(
-        names, new_sums(chosen_layout(len(names), terms, counts), cython.NULL), True, ABSENT_IS_ZERO
-    )
+    sums = empty_sums(chosen_layout(len(names), terms, counts, blocked), independent)
+    return new_named(names, sums, True, ABSENT_IS_ZERO)
 
 
 @cfunc
@@ -103,6 +104,7 @@ class NamedSums(Shared):
         layout = self.sums.layout
         if self.squares is None and not layout.counts and (layout.order > 2 or self.closed):
             self.squares = new_sums(layout, self.sums.row)
+            self.squares.source = INDEPENDENT
         return 0
 
     @cfunc
@@ -194,6 +196,7 @@ class NamedSums(Shared):
             return self.count_lacking(1, w, event.names) if is_lacking(event.x) else 0
         if w == 0:
             return 0
+        place = event.placed()
         if event.names is not self.names:
             present, event = event.names, self.in_order(event)
             self.mark_filled(present)
@@ -201,7 +204,7 @@ class NamedSums(Shared):
             self.expect_weights()
         if self.squares is not None:
             self.squares.add_products(event.values, w * w)
-        return self.sums.add_products(event.values, w)
+        return self.sums.add_placed(event.values, w, place)
 
     @cfunc
     def without(self, event: Event) -> State:
@@ -230,7 +233,7 @@ class NamedSums(Shared):
             raise TypeError("a batch must bring the variables of a closed state in their order")
         if batch.w is not None:
             part.expect_weights()
-        part.sums = part.sums.summed(batch, support)
+        part.sums = part.sums.summed_after(self.sums, batch, support)
         if part.sums is None:
             return None
         if part.squares is not None:
@@ -242,18 +245,16 @@ class NamedSums(Shared):
     def blank(self) -> State:
         layout = self.sums.layout
         if self.closed or not self.names:
-            return new_named(self.names, new_sums(layout, cython.NULL), self.closed, self.rule)
-        return open_sums(layout.order, layout.counts, self.rule)
+            return new_named(self.names, self.sums.blank(), self.closed, self.rule)
+        return open_sums(layout.order, layout.counts, self.rule, self.sums.source is INDEPENDENT)
 
     @ccall
     def copy(self) -> State:
-        other = new_named(
-            self.names, new_sums(self.sums.layout, self.sums.row), self.closed, self.rule
-        )
+        other = new_named(self.names, self.sums.copy(), self.closed, self.rule)
         other.n_lacking, other.lacking_weight = self.n_lacking, self.lacking_weight
         other.lacked = self.lacked
         if self.squares is not None:
-            other.squares = new_sums(self.squares.layout, self.squares.row)
+            other.squares = self.squares.copy()
         return other
 
     @cfunc
@@ -421,6 +422,10 @@ class NamedSums(Shared):
     def cross_sums(self) -> "NamedSums":
         return self
 
+    @ccall
+    def only_sums(self) -> Sums:
+        return self.sums
+
     def dump(self) -> Any:
         data = {"names": self.names, **self.sums.dump()}
         if self.n_lacking:
@@ -440,7 +445,7 @@ class NamedSums(Shared):
             )
             self.meet(names, InvalidState)
         if "squared" in data:
-            self.squares = new_sums(self.sums.layout, cython.NULL)
+            self.squares = empty_sums(self.sums.layout, True)
             self.squares.restore(data["squared"])
         self.sums.restore(data)
         count, weight, lacked = data.get("lacking", (0, 0.0, ()))

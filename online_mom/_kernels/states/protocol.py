@@ -28,6 +28,7 @@ if not cython.compiled:
     from ..input.clock import NEVER
     from ..input.columns import Support
     from ..input.events import Batch, Event, new_event
+    from ..input.places import Place
     from ..input.saved_values import require
 
 if not cython.compiled and TYPE_CHECKING:
@@ -59,7 +60,13 @@ class State:
     @exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
         """Take in one event, with `w` in place of its own weight."""
-        return self.add_values(event.numbers(), w)
+        return self.add_placed(event.numbers(), w, event.placed())
+
+    @cfunc
+    @exceptval(-1)
+    def add_placed(self, x: pointer[double], w: double, place: Place) -> cython.int:
+        """`add_values` for an event that may have a time."""
+        return self.add_values(x, w)
 
     @cfunc
     def admit(self, event: Event) -> Event:
@@ -101,8 +108,17 @@ class State:
         if not batch.within(support):
             return None
         part = self.blank()
+        part.follow(self, 0, 0)
         part.add_batch(batch)
         return part
+
+    @ccall
+    def follow(self, earlier: "State", skipped: longlong, size: longlong) -> cython.int:
+        """Prepare a blank state to be appended to another, after `skipped` of a batch's rows.
+
+        Its blocks are then cut where that one's would be. `size` is the batch's, if it is in parts.
+        """
+        return 0
 
     @cfunc
     def add_spans(self, states: list, batch: Batch, bounds: Any) -> cython.int:
@@ -261,6 +277,16 @@ class State:
     def power_sums(self) -> "Sums":
         """The sums of the powers of the events' one number."""
         raise TypeError("this state keeps no powers of a single variable")
+
+    @ccall
+    def is_independent(self) -> cython.bint:
+        """Whether this keeps no blocks."""
+        return self.only_sums().is_independent()
+
+    @ccall
+    def only_sums(self) -> "Sums":
+        """The sums that have this state's blocks, or None unless there is just one such."""
+        return None
 
     @ccall
     def cross_sums(self) -> "NamedSums":

@@ -21,8 +21,9 @@ from cython import (
     pointer,
     sizeof,
 )
-from cython.cimports.libc.math import INFINITY
-from cython.cimports.libc.string import memcpy, memmove
+from cython.cimports.libc.float import DBL_MAX
+from cython.cimports.libc.math import INFINITY, exp, log
+from cython.cimports.libc.string import memcpy, memmove, memset
 
 from online_mom.errors import IncompatibleState
 
@@ -30,12 +31,17 @@ if not cython.compiled:
     from ..input.columns import Support
     from ..input.events import Batch
     from ..input.saved_values import require, saved_count
+    from .clustering import Clustering, excess_of, note_rank
+    from .predictor import SETTLED, Predictor, note_alarm, refit, surprise
     from .protocol import State, Tally
 
 
 MARKS = declare(cython.const[cython.int], 127)
 BETS = declare(cython.const[cython.int], 12)
+NUMBERS = declare(cython.const[cython.int], 189)  # in a Model
 
+# `raised` is the logarithm of the factor by which clustering has raised the limit.
+Model = cython.struct(predictor=Predictor, clustering=Clustering, raised=double)
 Ledger = cython.struct(
     n=longlong,
     n_missing=longlong,
@@ -46,6 +52,9 @@ Ledger = cython.struct(
     # Bin 2i + 1 holds the values equal to mark i, and the even bins those between the marks.
     below=double[256],  # how many values lie in the bins before each
     winnings=double[12],
+    total=double,  # of the winnings
+    model=Model,
+    evidence=double[12],  # the winnings at the last alarm
 )
 
 
@@ -53,7 +62,7 @@ Ledger = cython.struct(
 def ranks_state(bets: Any, stakes: Any, limit: double) -> "Ranks":
     """`bets` has the cdf of each bet in a column, at even steps from rank 0 to rank 1."""
     ranks: Ranks = Ranks.__new__(Ranks)
-    ranks.bets, ranks.stakes, ranks.limit = bets, stakes, limit
+    ranks.bets, ranks.stakes, ranks.limit, ranks.bar = bets, stakes, limit, limit
     assert ranks.bets.shape[0] > 1 and ranks.bets.shape[1] == ranks.stakes.shape[0] == BETS
     return ranks
 
@@ -65,6 +74,7 @@ class Ranks(State):
     bets: double[:, ::1]
     stakes: double[::1]
     limit: double
+    bar: double  # the limit as it has been raised
 
     @cfunc
     @cython.exceptval(check=False)
@@ -75,17 +85,66 @@ class Ranks(State):
             own.n_missing += 1
             return
         own.n += 1
+        x = surprise(address(own.model.predictor), x)
+        if own.model.predictor.sums.count > own.model.predictor.due and self.revise():
+            self.restart()
+        elif x == x:
+            self.rank(min(max(x, -DBL_MAX), DBL_MAX))
+
+    @cfunc
+    @cython.exceptval(check=False)
+    def revise(self) -> cython.bint:
+        """Refit the model of dependence. True if the ranks must start again."""
+        model = address(self.ledger.model)
+        if (
+            model.predictor.sums.count > SETTLED
+            and self.ledger.total * self.ledger.total > self.bar
+        ):
+            return False  # a change may be under way, and must not be explained away
+        unlike = refit(address(model.predictor), excess_of(address(model.clustering), 3) > 1)
+        if unlike:
+            memset(address(model.clustering), 0, sizeof(Clustering))
+        model.raised = (excess_of(address(model.clustering), 4) - 1) * log(self.limit)
+        self.set_bar()
+        return unlike
+
+    @cfunc
+    @cython.exceptval(check=False)
+    def set_bar(self) -> cython.void:
+        self.bar = self.limit * exp(min(self.ledger.model.raised, 500.0))
+
+    @cfunc
+    @cython.exceptval(check=False)
+    def restart(self) -> cython.void:
+        self.ledger.count, self.ledger.below[1], self.ledger.total = 0, 0, 0
+        for i in range(BETS):
+            self.ledger.winnings[i] = 0
+
+    @cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def rank(self, x: double) -> cython.void:
+        own = address(self.ledger)
         at = self.bin_of(x)
         places = own.below[2 * own.count + 1] + 1
         low, high = own.below[at] / places, (own.below[at + 1] + 1) / places
         i: cython.int
         for i in range(at + 1, 2 * own.count + 2):
             own.below[i] += 1
-        if self.settle(low, high) >= self.limit:
-            own.alarmed, own.count, own.below[1] = True, 0, 0
+        note_rank(address(own.model.clustering), low, high)
+        own.total = self.settle(low, high)
+        if own.total >= self.bar:
+            own.alarmed = True
+            slight = own.winnings[0] + own.winnings[1] + own.winnings[2] + own.winnings[3]
+            note_alarm(address(own.model.predictor), 10 * slight > own.total)
             own.n_drifts += 1
-            for i in range(BETS):
-                own.winnings[i] = 0
+            memcpy(own.evidence, own.winnings, sizeof(own.winnings))
+            self.restart()
+
+    @property
+    def last_evidence(self) -> list[float]:
+        """What each bet had won at the last alarm."""
+        return [self.ledger.evidence[i] for i in range(BETS)]
 
     @cfunc
     @cython.exceptval(check=False)
@@ -143,12 +202,14 @@ class Ranks(State):
     def copy(self) -> State:
         other = cast(Ranks, self.blank())
         memcpy(address(other.ledger), address(self.ledger), sizeof(Ledger))
+        other.set_bar()
         return other
 
     @cfunc
     @cython.exceptval(-1)
     def become(self, spent: State) -> cython.int:
         self.ledger = cast(Ranks, spent).ledger
+        self.set_bar()
         return 0
 
     @cfunc
@@ -180,6 +241,8 @@ class Ranks(State):
             "marks": marks,
             "counts": bins,
             "evidence": winnings,
+            "last_evidence": self.last_evidence,
+            "model": [cast(pointer[double], address(own.model))[i] for i in range(NUMBERS)],
         }
 
     def restore(self, data: Any) -> None:
@@ -199,5 +262,20 @@ class Ranks(State):
         require(len(marks) == MARKS or not any(bins[::2]), "values lie between unfinished marks")
         for i in range(BETS):
             own.winnings[i] = winnings[i]
-            require(0 <= own.winnings[i] <= self.limit, "the evidence is out of range")
+            require(0 <= own.winnings[i] <= 1e250, "the evidence is out of range")
+            own.total += own.winnings[i]
         own.count = len(marks)
+        last, numbers = (
+            data.get("last_evidence", (0.0,) * BETS),
+            data.get("model", (0.0,) * NUMBERS),
+        )
+        require(len(last) == BETS and len(numbers) == NUMBERS, "a drift detector is incomplete")
+        require(
+            all([abs(number) <= DBL_MAX for number in last + numbers]) and numbers[0] >= 0,
+            "a number is out of range",
+        )
+        for i in range(BETS):
+            own.evidence[i] = last[i]
+        for i in range(NUMBERS):
+            cast(pointer[double], address(own.model))[i] = numbers[i]
+        self.set_bar()

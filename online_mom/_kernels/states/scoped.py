@@ -139,6 +139,10 @@ class Scoped(Shared):
         return self.prototype.absence_rule()
 
     @ccall
+    def is_independent(self) -> cython.bint:
+        return self.prototype.is_independent()
+
+    @ccall
     def has_clock(self) -> cython.bint:
         return True
 

@@ -1,4 +1,4 @@
-"""One row of sums as a state."""
+"""One row of sums, with its blocks, as a state."""
 
 from functools import partial
 from itertools import pairwise
@@ -29,8 +29,35 @@ if not cython.compiled:
     from ..arithmetic.memory import allocate
     from ..arithmetic.threads import in_threads
     from ..arithmetic.wide import Wide
+    from ..blocks.block_bytes import read_blocks, write_blocks
+    from ..blocks.edges import FIRST_CELL, edges_like
+    from ..blocks.joining import join_cells
+    from ..blocks.placing import (
+        Site,
+        in_last_cell,
+        level_for,
+        next_edge,
+        own_cells,
+        place_event,
+        settled_cells,
+        take_back,
+    )
+    from ..blocks.storage import (
+        Blocks,
+        blocked,
+        cell_at,
+        cell_bytes,
+        cells_like,
+        disown,
+        pivots_in,
+        scale_cells,
+        settle,
+        terms_in,
+    )
+    from ..input.clock import NEVER
     from ..input.columns import ANYTHING, Support
     from ..input.events import Batch, Event
+    from ..input.places import EDGES, IN_ORDER, NOWHERE, TICKED, TIMED, Place
     from ..input.saved_values import require
     from ..sums.batches import add_range, new_bench
     from ..sums.layout import Layout, full_layout
@@ -44,7 +71,7 @@ if not cython.compiled:
         variance_of,
         worth_of,
     )
-    from ..sums.revert import DIGITS_LOST, NEVER_ADDED, revert_values
+    from ..sums.revert import DIGITS_LOST, NEVER_ADDED, revert_values, spread_of
     from ..sums.row import (
         FADED,
         FILLED,
@@ -52,6 +79,7 @@ if not cython.compiled:
         LOW_UNKNOWN,
         SUBTRACTED,
         Row,
+        Shape,
         Variable,
         add_several,
         add_value,
@@ -68,11 +96,14 @@ if not cython.compiled:
     from .protocol import State, Tally
 
 
+INDEPENDENT = declare(object, object())  # the `source` of sums that keep no blocks
+
+
 @cfunc
 def new_sums(layout: Layout, source: pointer[Row]) -> "Sums":
     sums: Sums = Sums.__new__(Sums)
     size = layout.shape.bytes
-    sums.layout = layout
+    sums.layout, sums.scale = layout, 1.0
     sums.row = cast(pointer[Row], sums.inline)
     if size > sizeof(sums.inline):
         sums.row = cast(pointer[Row], allocate(size))
@@ -80,11 +111,15 @@ def new_sums(layout: Layout, source: pointer[Row]) -> "Sums":
         memcpy(sums.row, source, size)
     else:
         memset(sums.row, 0, size)
+    sums.due = sums.row.n
     return sums
 
 
-def empty_sums(layout: Layout) -> "Sums":
-    return new_sums(layout, cython.NULL)
+@ccall
+def empty_sums(layout: Layout, independent: cython.bint) -> "Sums":
+    sums = new_sums(layout, cython.NULL)
+    sums.source = INDEPENDENT if independent else None
+    return sums
 
 
 @final
@@ -95,22 +130,162 @@ class Sums(State):
     row: pointer[Row]
     # Changes other than by an event. With `row.n`, they tell a fit that it is stale.
     changes: cython.uint
+    due: cython.uint  # the low bits of the n at which the blocks must next be seen to
+    blocks: pointer[Blocks]  # null while there are few events
+    scale: double  # by which the blocks have yet to fade
+    source: Any  # None, INDEPENDENT, or a function that gives sums whose blocks these are to have
     inline: double[19]  # room for one variable at order 4
 
     def __dealloc__(self) -> None:
+        disown(self.blocks)
         if self.row != cast(pointer[Row], self.inline):
             PyMem_Free(self.row)
 
     @cfunc
     @cython.exceptval(-1)
     def add_values(self, x: pointer[double], w: double) -> cython.int:
+        if cast(cython.uint, self.row.n) == self.due:
+            self.reach_edge(x, w)
+        return self.add_to_row(x, w)
+
+    @cfunc
+    @cython.exceptval(-1)
+    def add_placed(self, x: pointer[double], w: double, place: Place) -> cython.int:
+        if place.kind == NOWHERE:
+            self.source = INDEPENDENT
+        if place.kind == IN_ORDER or self.source is INDEPENDENT:
+            return self.add_values(x, w)
+        shape = address(self.layout.shape)
+        used: cython.bint = w != 0 and (not shape.width or x[0] == x[0])
+        if used and (self.source is not None or not in_last_cell(self.blocks, shape, place)):
+            place_event(self.slot(), self.row, shape, place, x, w)
+        self.add_to_row(x, w)
+        self.due = self.row.n
+        return 0
+
+    @cfunc
+    @cython.exceptval(-1)
+    def reach_edge(self, x: pointer[double], w: double) -> cython.int:
+        shape, row = address(self.layout.shape), self.row
+        if self.source is INDEPENDENT:
+            self.due -= 1
+        elif w and (not shape.width or x[0] == x[0]):
+            slot = self.slot()
+            if row.n >= next_edge(slot[0], row, shape):
+                place_event(slot, row, shape, Place(IN_ORDER, 0, 0), x, w)
+            self.due = max(next_edge(slot[0], row, shape), row.n + 1)
+        return 0
+
+    @cfunc
+    @cython.inline
+    @cython.exceptval(-1)
+    def add_to_row(self, x: pointer[double], w: double) -> cython.int:
         shape = address(self.layout.shape)
         if shape.width == 1:
             add_value(self.row, shape, x[0], w)
-        elif x[0] != x[0]:
+        elif shape.width and x[0] != x[0]:
             self.row.n_missing += 1
         else:
             self.add_products(x, w)
+        return 0
+
+    @cfunc
+    @cython.exceptval(check=True)
+    def slot(self) -> pointer[pointer[Blocks]]:
+        """Where the blocks are, once they are up to date and can be changed. Null if none are
+        kept.
+        """
+        if self.source is INDEPENDENT:
+            return cython.NULL
+        self.fetch_blocks()
+        if self.blocks and self.scale != 1:
+            shape = address(self.layout.shape)
+            scale_cells(own_cells(address(self.blocks), shape, 1), shape, self.scale)
+        self.scale, self.due = 1.0, self.row.n
+        return address(self.blocks)
+
+    @cfunc
+    @cython.inline
+    @cython.exceptval(-1)
+    def fetch_blocks(self) -> cython.int:
+        """A window's snapshot gets its blocks only if it is asked for them."""
+        if self.source is not None and self.source is not INDEPENDENT:
+            full: Sums = self.source()
+            self.share_blocks(full)
+            self.scale *= self.weight / full.weight if full.weight else 0.0
+        return 0
+
+    @cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def share_blocks(self, other: "Sums") -> cython.void:
+        if other.blocks:
+            other.blocks.owners += 1
+        disown(self.blocks)
+        self.blocks, self.scale, self.source, self.due = (
+            other.blocks,
+            other.scale,
+            other.source,
+            self.row.n,
+        )
+
+    @cfunc
+    @cython.exceptval(check=True)
+    def blocks_to_read(self) -> pointer[Blocks]:
+        """A settled copy of the blocks, for the caller to `disown`, or null."""
+        self.fetch_blocks()
+        if not self.blocks:
+            return cython.NULL
+        other, shape = cast(Sums, self.copy()), address(self.layout.shape)
+        blocks = own_cells(other.slot(), shape, 0)
+        settle(blocks, other.row, shape, True)
+        other.blocks = cython.NULL
+        return blocks
+
+    @cfunc
+    @cython.exceptval(check=True)
+    def site(self, batch: Batch) -> Site:
+        """Where the batch's rows go. It can be used without the GIL."""
+        site, shape = Site(self.slot(), batch.place, cython.NULL, 0.0), address(self.layout.shape)
+        if self.blocks and self.blocks.owners > 1:  # the count of owners needs the GIL
+            shared = self.blocks
+            self.blocks = (
+                edges_like(shared, shared.count)
+                if shared.kind == EDGES
+                else cells_like(shared, shape, 0)
+            )
+            disown(shared)
+        if batch.t is not None:
+            site.positions, site.place.kind = address(batch.times), batch.place.kind or TIMED
+        return site
+
+    @ccall
+    def follow(self, earlier: State, skipped: longlong, size: longlong) -> cython.int:
+        first, shape = cast(Sums, earlier, typecheck=True), address(self.layout.shape)
+        first.fetch_blocks()
+        if self.source is INDEPENDENT or not (first.row.n or first.blocks or size):
+            return 0
+        if first.blocks and first.blocks.kind not in (IN_ORDER, EDGES):
+            return 0
+        blocks = settled_cells(self.slot(), self.row, shape, IN_ORDER, 1)
+        end: longlong = first.row.n if first.row.n <= FIRST_CELL else 0
+        if first.blocks:
+            end, blocks.since = first.row.n + first.blocks.offset, first.blocks.since
+            blocks.level = first.blocks.level
+        blocks.begin = blocks.offset = end + skipped
+        blocks.level = max(blocks.level, level_for(blocks.since, end + size) if size else 0)
+        return 0
+
+    @cfunc
+    def delay(self, ticks: longlong) -> cython.int:
+        """Move ticked blocks later, by whole cells. NEVER sets all the events aside."""
+        slot, shape = self.slot(), address(self.layout.shape)
+        if slot and (slot[0] or ticks == NEVER):
+            blocks = settled_cells(slot, self.row, shape, TICKED, 0)
+            if ticks == NEVER:
+                blocks.kind, blocks.count, blocks.level = TICKED, 0, 0
+            for i in range(blocks.count):
+                cell_at(blocks, shape, i).key += ticks >> blocks.level
         return 0
 
     @cfunc
@@ -133,13 +308,24 @@ class Sums(State):
 
     @cfunc
     def summed(self, batch: Batch, support: Support) -> State:
+        return self.summed_after(self, batch, support)
+
+    @cfunc
+    def summed_after(self, earlier: "Sums", batch: Batch, support: Support) -> "Sums":
+        """As `summed`, to be appended to sums that may have other variables."""
         terms: cython.Py_ssize_t = self.layout.shape.size
-        count = min(batch.size * terms >> 21, 16, max(2, (1 << 17) // terms))
-        if count < 2:
-            return sum_range(self.layout, batch, support, (0, batch.size))
-        edges = [batch.size * i // count for i in range(count + 1)]
-        work = partial(sum_range, self.layout, batch, support)
-        total, *parts = in_threads(work, pairwise(edges))
+        count = max(min(batch.size * terms >> 21, 16, max(2, (1 << 17) // terms)), 1)
+        # Weights may decay, and then only they can tell how wide a cell should be.
+        size: longlong = batch.size if count > 1 and batch.w is None else 0
+        tasks = []
+        for i in range(count):
+            part = cast(Sums, self.blank())
+            if batch.t is None:
+                part.follow(earlier, batch.size * i // count, size or (i > 0))
+            tasks.append((part, batch.size * i // count, batch.size * (i + 1) // count))
+        if count == 1:
+            return sum_range(batch, support, tasks[0])
+        total, *parts = in_threads(partial(sum_range, batch, support), tasks)
         if total is None or None in parts:
             return None
         for part in parts:
@@ -156,11 +342,13 @@ class Sums(State):
 
     @ccall
     def blank(self) -> State:
-        return new_sums(self.layout, cython.NULL)
+        return empty_sums(self.layout, self.source is INDEPENDENT)
 
     @ccall
     def copy(self) -> State:
-        return new_sums(self.layout, self.row)
+        other = new_sums(self.layout, self.row)
+        other.share_blocks(self)
+        return other
 
     @cfunc
     def copy_over(self, spare: State) -> State:
@@ -171,6 +359,7 @@ class Sums(State):
     @cython.exceptval(-1)
     def become(self, spent: State) -> cython.int:
         memcpy(self.row, cast(Sums, spent).row, self.layout.shape.bytes)
+        self.share_blocks(cast(Sums, spent))
         self.changes += 1
         return 0
 
@@ -182,6 +371,45 @@ class Sums(State):
         if theirs.layout.shape.bytes != shape.bytes:
             raise TypeError("rows of different layouts")
         self.changes += 1
+        if self.source is INDEPENDENT or not theirs.row.n:
+            return self.merge_row(theirs)
+        if (
+            not self.row.n
+            and (theirs.blocks or not self.blocks)
+            and theirs.source is not INDEPENDENT
+        ):
+            self.merge_row(theirs)
+            self.share_blocks(theirs)
+            return 0
+        slot, n = self.slot(), self.row.n
+        theirs.fetch_blocks()
+        if not (slot[0] or theirs.blocks or n + theirs.row.n > FIRST_CELL):
+            self.merge_row(theirs)
+            self.due = self.row.n
+            return 0
+        theirs = cast(Sums, theirs.copy())
+        theirs.source = None
+        spent = theirs.settled(0)
+        own = self.settled(spent.count)
+        self.merge_row(theirs)
+        settle(own, self.row, shape, False)
+        settle(spent, self.row, shape, False)
+        join_cells(own, spent, shape, n, theirs.row.n, later)
+        self.due = self.row.n
+        return 0
+
+    @cfunc
+    @cython.exceptval(check=True)
+    def settled(self, more: cython.int) -> pointer[Blocks]:
+        """The blocks as cells of their own kind, with room for `more`."""
+        slot = self.slot()
+        kind: cython.int = slot[0].kind if slot[0] and slot[0].kind != EDGES else IN_ORDER
+        return settled_cells(slot, self.row, address(self.layout.shape), kind, more)
+
+    @cfunc
+    @cython.exceptval(-1)
+    def merge_row(self, theirs: "Sums") -> cython.int:
+        shape = address(self.layout.shape)
         small = declare(double[48])  # for a copy of their row, whose pivots may have to move
         if shape.bytes > sizeof(small):
             theirs = new_sums(self.layout, theirs.row)
@@ -193,6 +421,7 @@ class Sums(State):
     @ccall
     def fade(self, factor: double) -> cython.int:
         self.changes += 1
+        self.scale *= factor
         fade_row(self.row, address(self.layout.shape), factor)
         return sums_of(self.row, self.layout.shape.width)[0].hi > 0
 
@@ -218,12 +447,14 @@ class Sums(State):
     def without_values(self, x: pointer[double], w: double) -> "Sums":
         """`x` is null for a missing event."""
         shape = address(self.layout.shape)
-        result = new_sums(self.layout, self.row)
+        result = cast(Sums, self.copy())
         if not x:
             if self.row.n_missing == 0:
                 raise InvalidObservation("the missing event to revert was never added")
             result.row.n_missing -= 1
             return result
+        if w and result.slot() and result.blocks:
+            take_back(result.settled(0), shape, x, w)
         scratch = cast(pointer[Wide], allocate(scratch_size(shape)))
         outcome = revert_values(result.row, shape, x, w, scratch)
         PyMem_Free(scratch)
@@ -234,6 +465,10 @@ class Sums(State):
                 "reverting this event would cancel the digits of those that stay: "
                 "use om.Rolling, which never subtracts"
             )
+        result.due = result.row.n
+        for v in range(shape.width if result.blocks else 0):
+            if spread_of(result.row, shape, v).hi <= 1e-5 * spread_of(self.row, shape, v).hi:
+                result.delay(NEVER)  # a spike has left, and taken the blocks' digits with it
         return result
 
     @ccall
@@ -267,6 +502,14 @@ class Sums(State):
     @ccall
     def power_sums(self) -> "Sums":
         return self
+
+    @ccall
+    def only_sums(self) -> "Sums":
+        return self
+
+    @ccall
+    def is_independent(self) -> cython.bint:
+        return self.source is INDEPENDENT
 
     @property
     def form(self) -> dict[str, Any]:
@@ -337,7 +580,7 @@ class Sums(State):
 
     def from_0(self) -> "Sums":
         """A copy whose minimum is unknown if it is below 0, for data whose negatives have faded."""
-        other = new_sums(self.layout, self.row)
+        other = cast(Sums, self.copy())
         if variables_of(other.row).low < 0:
             variables_of(other.row).flags |= LOW_UNKNOWN
         return other
@@ -349,7 +592,7 @@ class Sums(State):
         k: cython.int
         for k in range(shape.size):
             own[k] = Wide(sums[k][0], sums[k][1])
-        self.row.n, self.row.squared_weight = n, own[0]
+        self.row.n, self.due, self.row.squared_weight = n, n & 0xFFFFFFFF, own[0]
         flags = variable.flags = LOW_UNKNOWN | HIGH_UNKNOWN | SUBTRACTED
         mean, reach = mean_of(self.row, shape, 0), (own[2].hi / own[0].hi) ** 0.5
         variable[0] = Variable(0.0, mean - reach, mean + reach, error * own[2].hi, 0, flags)
@@ -374,7 +617,7 @@ class Sums(State):
         for state in states:
             move_row(out, state.row, shape, True)
             out += size
-        return {"rows": rows}
+        return {"rows": rows} | dumped_blocks(states, shape)
 
     def restore_many(self, states: list, data: Any) -> None:
         shape, rows = address(self.layout.shape), data["rows"]
@@ -386,41 +629,92 @@ class Sums(State):
         for state in states:
             move_row(source, state.row, shape, False)
             check_row(state.row, shape)
+            state.due = state.row.n
             source += size
+        if "blocks" in data and self.source is not INDEPENDENT:
+            restore_blocks(states, data["blocks"], shape)
+
+
+@cfunc
+def dumped_blocks(states: list, shape: pointer[Shape]) -> dict:
+    size: cython.Py_ssize_t = 0
+    state: Sums
+    for state in states:
+        state.fetch_blocks()
+        size += write_blocks(cython.NULL, state.blocks, state.scale, shape)
+    if size == len(states):
+        return {}
+    saved = bytearray(size)
+    out: cython.p_uchar = saved
+    for state in states:
+        out += write_blocks(out, state.blocks, state.scale, shape)
+    return {"blocks": saved}
+
+
+@cfunc
+def restore_blocks(states: list, saved: Any, shape: pointer[Shape]) -> cython.int:
+    require(type(saved) is bytes, "blocks are not binary")
+    source: cython.p_uchar = saved
+    room: cython.Py_ssize_t = len(saved)
+    state: Sums
+    for state in states:
+        size = read_blocks(source, room, address(state.blocks), address(state.scale), shape)
+        source, room = source + size, room - size
+    return require(room == 0, "there are more blocks than states")
 
 
 @ccall
-def sum_range(layout: Layout, batch: Batch, support: Support, span: tuple) -> Sums:
-    start: cython.Py_ssize_t = span[0]
-    stop: cython.Py_ssize_t = span[1]
-    if len(batch.columns) != layout.shape.width or not 0 <= start <= stop <= batch.size:
+def sum_range(batch: Batch, support: Support, task: tuple) -> Sums:
+    """The task is blank sums and the rows that they are to take."""
+    part: Sums = task[0]
+    start: cython.Py_ssize_t = task[1]
+    stop: cython.Py_ssize_t = task[2]
+    shape, site = address(part.layout.shape), part.site(batch)
+    if len(batch.columns) != shape.width or not 0 <= start <= stop <= batch.size:
         raise TypeError("the batch does not suit the layout")
-    part, shape = new_sums(layout, cython.NULL), address(layout.shape)
     bench = new_bench(shape, stop - start)
-    with cython.nogil:
-        fits = add_range(
-            part.row, shape, batch.pointers, batch.weights, start, stop, support, bench
-        )
-    PyMem_Free(bench.row)
+    try:
+        with cython.nogil:
+            fits = add_range(
+                part.row, shape, batch.pointers, batch.weights, start, stop, support, bench, site
+            )
+    finally:
+        PyMem_Free(bench.row)
+    part.due = part.row.n
     return part if fits else None
 
 
 def add_spans_to_rows(states: list, batch: Batch, bounds: Any, span: tuple[int, int]) -> None:
     edges: longlong[::1] = bounds[span[0] : span[1] + 1]
     first: cython.Py_ssize_t = span[0]
-    rows: cython.size_t[::1] = np.empty(span[1] - first, np.uintp)
+    places: cython.size_t[:, ::1] = np.empty((span[1] - first, 3), np.uintp)
     i: cython.Py_ssize_t
-    for i in range(len(rows)):
-        rows[i] = cast(cython.size_t, cast(Sums, states[first + i]).row)
+    for i in range(len(places)):
+        state = cast(Sums, states[first + i])
+        site = state.site(batch)
+        places[i, 0], places[i, 1] = cast(cython.size_t, state.row), cast(cython.size_t, site.slot)
+        places[i, 2] = cast(cython.size_t, address(state.due))
     shape = address(cast(Sums, states[0]).layout.shape)
     bench = new_bench(shape, batch.size)
-    with cython.nogil:
-        for i in range(rows.shape[0]):
-            row = cast(pointer[Row], rows[i])
-            add_range(
-                row, shape, batch.pointers, batch.weights, edges[i], edges[i + 1], ANYTHING, bench
-            )
-    PyMem_Free(bench.row)
+    try:
+        with cython.nogil:
+            for i in range(places.shape[0]):
+                row = cast(pointer[Row], places[i, 0])
+                site.slot = cast(pointer[pointer[Blocks]], places[i, 1])
+                add_range(
+                    row,
+                    shape,
+                    batch.pointers,
+                    batch.weights,
+                    edges[i],
+                    edges[i + 1],
+                    ANYTHING,
+                    bench,
+                    site,
+                )
+                cast(cython.p_uint, places[i, 2])[0] = row.n
+    finally:
+        PyMem_Free(bench.row)
 
 
 @cfunc
@@ -429,7 +723,9 @@ def rearranged(sums: Sums, layout: Layout, positions: list) -> Sums:
     result = new_sums(layout, cython.NULL)
     old, new = sums.layout.shape, layout.shape
     source, target = sums_of(sums.row, old.width), sums_of(result.row, new.width)
-    result.row[0] = sums.row[0]
+    result.row[0], result.due = sums.row[0], sums.row.n
+    result.source = INDEPENDENT if sums.source is INDEPENDENT else None
+    rearrange_blocks(sums, result, positions)
     i: cython.int
     for i in range(new.width):
         if positions[i] >= 0:
@@ -445,6 +741,38 @@ def rearranged(sums: Sums, layout: Layout, positions: list) -> Sums:
         if -1 not in monomial:
             target[i] = source[cast(cython.int, sums.layout.terms.index[tuple(monomial)])]
     return result
+
+
+@cfunc
+def rearrange_blocks(sums: Sums, result: Sums, positions: list) -> cython.int:
+    old_shape, shape = address(sums.layout.shape), address(result.layout.shape)
+    old = sums.blocks_to_read()
+    if not old:
+        return 0
+    try:
+        blocks = result.blocks = cells_like(cython.NULL, shape, old.count)
+        old.capacity = blocks.capacity
+        blocks[0] = old[0]
+        memset(cell_at(blocks, shape, -1), 0, (blocks.count + 1) * cell_bytes(shape))
+        i: cython.int
+        j: cython.int
+        k: cython.int
+        for i in range(shape.width):
+            j = positions[i]
+            pivots_in(blocks)[i] = pivots_in(old)[j] if j >= 0 else 0.0
+        for i in range(-1, blocks.count):
+            cell_at(blocks, shape, i)[0] = cell_at(old, old_shape, i)[0]
+        index = sums.layout.block_terms.index
+        for k in range(blocked(shape).size):
+            monomial = sorted(
+                [positions[v] for v in result.layout.block_terms.monomials[k]], reverse=True
+            )
+            j = index.get(tuple(monomial), -1)
+            for i in range(-1, blocks.count if j >= 0 else -1):
+                terms_in(cell_at(blocks, shape, i))[k] = terms_in(cell_at(old, old_shape, i))[j]
+    finally:
+        disown(old)
+    return 0
 
 
 def summaries(states: list[State], like: State) -> Any:

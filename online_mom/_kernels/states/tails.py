@@ -8,7 +8,9 @@ from cython import cast, cclass, cfunc, declare, final, longlong
 from cython.cimports.libc.math import sqrt
 
 if not cython.compiled:
+    from ..input.clock import NEVER
     from ..input.events import Event
+    from ..input.places import IN_ORDER, NOWHERE, TICKED, Place
     from .protocol import State
 
 
@@ -16,15 +18,15 @@ SMALL_STATE = declare(cython.const[cython.int], 16)  # in rows
 
 
 @cfunc
+@cython.inline
 @cython.exceptval(-1)
-def add_events(
-    state: State, events: list, start: cython.Py_ssize_t, stop: cython.Py_ssize_t
+def add_event(
+    state: State, event: Event, tick: longlong, lean: cython.bint, backwards: cython.bint
 ) -> cython.int:
-    i: cython.Py_ssize_t
-    for i in range(start, stop):
-        event = cast(Event, events[i])
-        state.add(event, event.w)
-    return 0
+    """Tails are summed from their last event back, so one without a time needs its `tick`."""
+    event.place = Place(NOWHERE if lean else TICKED if event.t == NEVER else IN_ORDER, 0, tick)
+    event.backwards = backwards
+    return state.add(event, event.w)
 
 
 @cfunc
@@ -46,6 +48,7 @@ class Run:
 
     events: list  # never changed once `ordered`
     ordered: cython.bint
+    lean: cython.bint  # whether the states are without blocks
     start: cython.Py_ssize_t  # earlier events have left the window
     marks: list  # states of tails, from the empty one up
     lengths: list  # of those tails
@@ -57,7 +60,7 @@ class Run:
         """One that can move on by itself, and shares what never changes."""
         other = new_run(self.events, self.ordered)
         other.start, other.lengths, other.marks = self.start, self.lengths, self.marks
-        other.stretch, other.mark = [], -1
+        other.stretch, other.mark, other.lean = [], -1, self.lean
         return other
 
     @cfunc
@@ -85,8 +88,8 @@ class Run:
     @cython.exceptval(-1)
     def lengthen(self, tail: State, length: cython.Py_ssize_t) -> cython.int:
         """Add to the state of the last `length` events the one before them."""
-        event = cast(Event, self.events[len(self.events) - 1 - length])
-        return tail.add(event, event.w)
+        i = len(self.events) - 1 - length
+        return add_event(tail, cast(Event, self.events[i]), i, self.lean, True)
 
     @cfunc
     def set_marks(self, prototype: State, length: cython.Py_ssize_t) -> cython.int:
@@ -103,10 +106,11 @@ class Run:
         return 0
 
     @cfunc
-    def tail(self, prototype: State) -> State:
+    def tail(self, prototype: State, lean: cython.bint) -> State:
         """The state of the events from `start` on, which the caller must not change."""
         length = len(self.events) - self.start
-        if self.marks is None:
+        if self.marks is None or lean != self.lean:
+            self.marks, self.lean = None, lean
             self.set_marks(prototype, length)
         if self.mark >= 0 and length > cast(cython.Py_ssize_t, self.lengths[self.mark]):
             return cast(

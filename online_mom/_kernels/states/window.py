@@ -16,7 +16,7 @@ if not cython.compiled:
     from ..input.saved_values import require
     from .protocol import State, Tally
     from .scoped import Scoped, no_shared_order
-    from .tails import Run, add_events, new_run
+    from .tails import Run, add_event, new_run
 
 
 LEAST_SCALE = declare(cython.const[double], 2.0**-48)  # which keeps new weights from overflowing
@@ -28,6 +28,7 @@ def window_state(prototype: State, size: longlong, period: longlong) -> "Window"
     window.begin(prototype)
     window.size, window.period, window.runs, window.back = size, period, [], []
     window.lap, window.scale = NEVER, 1.0
+    window.demand = [] if prototype.only_sums() is not None else [True]
     return window
 
 
@@ -44,6 +45,10 @@ class Window(Scoped):
     count: cython.Py_ssize_t  # how many of `back` are this window's
     total: State  # of the first `totalled` events of `back`
     totalled: cython.Py_ssize_t
+    # Blocks would slow every reading, so the states have none until errors are first asked for.
+    # That fills this list, which copies share.
+    demand: list
+    lean: cython.bint  # whether `total` is without blocks
     scale: double  # by which an outer decay has faded the weights, since they were last written
 
     @cfunc
@@ -100,10 +105,10 @@ class Window(Scoped):
 
     @cfunc
     def add_straggler(self, event: Event) -> cython.int:
-        events, runs = [event], self.runs
+        events, runs = [event], self.runs[:]  # a replay may share the list
         while runs and len(cast(Run, runs[len(runs) - 1]).events) <= len(events):
             events = cast(Run, runs.pop()).events + events
-        runs.append(new_run(events, False))
+        self.runs = [*runs, new_run(events, False)]
         return 0
 
     @ccall
@@ -153,18 +158,20 @@ class Window(Scoped):
     @cfunc
     def pieces(self) -> list:
         """The states of the present lap and of each run's tail, which must not be changed."""
-        if self.total is None:
-            self.total, self.totalled = self.prototype.blank(), 0
+        lean: cython.bint = not self.demand
+        if self.total is None or lean != self.lean:
+            self.total, self.totalled, self.lean = self.prototype.blank(), 0, lean
         # If the summing is interrupted, no half-summed total must be left behind.
         total, self.total = self.total, None
-        add_events(total, self.back, self.totalled, self.count)
+        for i in range(self.totalled, self.count):
+            add_event(total, cast(Event, self.back[i]), self.size + i, lean, False)
         self.total, self.totalled = total, self.count
         pieces = [total]
         run: Run
         for run in self.runs:
             self.expire(run)
             if run.start < len(run.events):
-                pieces.append(run.tail(self.prototype))
+                pieces.append(run.tail(self.prototype, lean))
         return pieces
 
     @ccall
@@ -173,12 +180,22 @@ class Window(Scoped):
         result = cast(State, pieces.pop()).copy()
         while pieces:
             result.merge(cast(State, pieces.pop()), True)
+        if self.lean and not self.prototype.is_independent():
+            result.only_sums().source = self.replay()
         if self.now != NEVER:
             result.advance(self.now)
         if self.scale != 1:
             result.fade(self.scale)
             result.drop_faded()
         return result
+
+    @cfunc
+    def replay(self) -> "Replay":
+        replay: Replay = Replay.__new__(Replay)
+        replay.window, replay.back, replay.count = self, self.back, self.count
+        replay.now, replay.demand = self.now, self.demand
+        replay.runs = self.runs
+        return replay
 
     @cfunc
     def find_peers(self, event: Event, found: list) -> cython.int:
@@ -204,6 +221,7 @@ class Window(Scoped):
     def copy_into(self, other: Scoped) -> cython.int:
         same = cast(Window, other)
         same.lap, same.back, same.count, same.scale = self.lap, self.back, self.count, self.scale
+        same.demand = self.demand
         return Scoped.copy_into(self, other)
 
     @cfunc
@@ -232,7 +250,7 @@ class Window(Scoped):
         self.copy_into(other)
         other.runs = [cast(Run, run).copy() for run in self.runs]
         if self.total is not None:
-            other.total, other.totalled = self.total.copy(), self.totalled
+            other.total, other.totalled, other.lean = self.total.copy(), self.totalled, self.lean
         return other
 
     @cfunc
@@ -307,6 +325,28 @@ class Window(Scoped):
                         "an event is outside its window",
                     )
         self.snapshot()  # the prototype must be able to take these events
+
+
+@final
+@cython.no_gc
+@cython.freelist(8)
+@cclass
+class Replay:
+    """What a window held at one moment, from which the blocks of its snapshot can be made."""
+
+    window: Window
+    runs: list
+    back: list
+    count: cython.Py_ssize_t
+    now: longlong
+    demand: list
+
+    def __call__(self) -> Any:
+        self.demand[:] = [True]
+        then = cast(Window, self.window.blank())
+        then.back, then.count, then.now, then.demand = self.back, self.count, self.now, self.demand
+        then.runs = [new_run(cast(Run, run).events, True) for run in self.runs]
+        return then.snapshot().only_sums()
 
 
 @cfunc

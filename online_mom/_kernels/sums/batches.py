@@ -1,10 +1,11 @@
 """Adding a range of a batch's rows to a row of sums, a chunk at a time."""
 
 import cython
-from cython import cast, cfunc, double, exceptval, nogil, pointer, sizeof
+from cython import address, cast, cfunc, double, exceptval, nogil, pointer, sizeof
 
 if not cython.compiled:
     from ..arithmetic.memory import allocate
+    from ..blocks.placing import Site, open_chunk, place_chunk
     from ..input.columns import (
         CHUNK,
         Column,
@@ -69,6 +70,37 @@ def add_plainly(
 @cfunc
 @nogil
 @exceptval(check=False)
+def add_products(
+    row: pointer[Row],
+    shape: pointer[Shape],
+    columns: pointer[Column],
+    weights: pointer[Column],
+    start: cython.Py_ssize_t,
+    count: cython.int,
+    support: Support,
+    bench: Bench,
+) -> cython.bint:
+    """Add any chunk, or return False if a value is outside the support."""
+    w = bench.strips + 2 * bench.chunk * shape.width
+    v: cython.int
+    for v in range(shape.width):
+        strip = bench.strips + 2 * bench.chunk * v
+        load_into(columns[v], start, count, strip)
+        if any_outside(strip, count, support):
+            return False
+    if weights:
+        load_into(weights[0], start, count, w)
+    else:
+        for v in range(count):
+            w[v] = 1.0
+    sum_terms(bench, shape, count)
+    merge_rows(row, bench.row, shape)
+    return True
+
+
+@cfunc
+@nogil
+@exceptval(-1)
 def add_range(
     row: pointer[Row],
     shape: pointer[Shape],
@@ -78,32 +110,31 @@ def add_range(
     stop: cython.Py_ssize_t,
     support: Support,
     bench: Bench,
+    site: Site,
 ) -> cython.bint:
     """Add rows start to stop. False, and the row is spoilt, if a value is outside the support."""
+    if weights and start < stop:
+        site.latest = load(weights[0], stop - 1, 1, bench.strips)[0]
     plain: cython.bint = shape.width == 1 and shape.size <= 5
     long_chunks: cython.bint = plain and not weights and is_direct(columns[0])  # need no scratch
-    w = bench.strips + 2 * bench.chunk * shape.width
-    v: cython.int
     while start < stop:
         count: cython.int = min(stop - start, 8 * CHUNK if long_chunks and row.n else bench.chunk)
-        if plain and add_plainly(row, shape, columns[0], weights, start, count, support, bench):
-            start += count
-            continue
-        if count > bench.chunk:
-            long_chunks = False
-            continue
-        for v in range(shape.width):
-            strip = bench.strips + 2 * bench.chunk * v
-            load_into(columns[v], start, count, strip)
-            if any_outside(strip, count, support):
+        before: cython.longlong = row.n
+        work = (
+            open_chunk(address(site), row, shape, weights, start, count, bench) if site.slot else 0
+        )
+        if not (
+            plain and add_plainly(row, shape, columns[0], weights, start, count, support, bench)
+        ):
+            if count > bench.chunk:
+                long_chunks = False
+                continue
+            if not add_products(row, shape, columns, weights, start, count, support, bench):
                 return False
-        if weights:
-            load_into(weights[0], start, count, w)
-        else:
-            for v in range(count):
-                w[v] = 1.0
-        sum_terms(bench, shape, count)
-        merge_rows(row, bench.row, shape)
+        if work:
+            place_chunk(
+                work, address(site), row, shape, columns, weights, start, count, before, bench
+            )
         start += count
     extent = variables_of(row)
     return not (plain and row.n and (outside(extent.low, support) or outside(extent.high, support)))

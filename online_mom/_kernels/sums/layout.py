@@ -17,6 +17,7 @@ if not cython.compiled:
 MAX_ORDER = 16
 MAX_VARIABLES = {2: 1024, 3: 64, 4: 32}
 MAX_TERMS = 100_000
+MAX_BLOCKED = 40  # variables whose products are kept by block. Beyond, only their squares are.
 
 
 @cfunc
@@ -76,21 +77,47 @@ class Layout:
 
     shape: Shape
     terms = declare(Terms, visibility="readonly")
+    block_shape: Shape
+    block_terms = declare(Terms, visibility="readonly")
+    sources: Any
     order = declare(cython.int, visibility="readonly")
     counts = declare(cython.bint, visibility="readonly")
 
-    def __init__(self, terms: Terms, width: int, order: int, counts: bool) -> None:
-        self.terms, self.order, self.counts = terms, order, counts
-        size: cython.int = terms.index.get((width,), len(terms.monomials))
-        self.shape = Shape(
-            width,
-            size,
-            max(order, 2),
-            sizeof(Row) + cast(cython.int, width) * sizeof(Variable) + size * sizeof(Wide),
-            cast(pointer[Term], start_of(terms.tables[0])),
-            cast(pointer[Axis], start_of(terms.tables[1])),
-            cast(pointer[Link], start_of(terms.tables[2])),
+    def __init__(self, terms: Terms, blocked: Terms, width: int, order: int, counts: bool) -> None:
+        self.terms, self.block_terms, self.order, self.counts = terms, blocked, order, counts
+        self.shape, self.block_shape = (
+            shape_of(terms, width, order),
+            shape_of(blocked, width, order),
         )
+        self.sources = places_among(terms, blocked)
+        self.shape.blocked = cython.address(self.block_shape)
+        self.shape.sources = start_of(self.sources)
+
+
+@cfunc
+def shape_of(terms: Terms, width: cython.int, order: cython.int) -> Shape:
+    size: cython.int = terms.index.get((width,), len(terms.monomials))
+    return Shape(
+        width,
+        size,
+        max(order, 2),
+        sizeof(Row) + width * sizeof(Variable) + size * sizeof(Wide),
+        cast(pointer[Term], start_of(terms.tables[0])),
+        cast(pointer[Axis], start_of(terms.tables[1])),
+        cast(pointer[Link], start_of(terms.tables[2])),
+        cython.NULL,
+        cython.NULL,
+    )
+
+
+@lru_cache(maxsize=32)
+def places_among(terms: Terms, some: Terms) -> Any:
+    return np.array([terms.index[monomial] for monomial in some.monomials], np.intc)
+
+
+@lru_cache(maxsize=8)
+def own_powers(capacity: int) -> Terms:
+    return Terms({(v,) * k for v in range(capacity) for k in range(3)}, capacity)
 
 
 @lru_cache(maxsize=32)
@@ -106,11 +133,23 @@ def all_terms(capacity: int, order: int) -> Terms:
 def full_layout(width: int, order: int, counts: bool) -> Layout:
     """Every monomial up to `order`. Squares are always kept: they say when to move a pivot."""
     capacity = 1 << max(width - 1, 0).bit_length()
-    return Layout(all_terms(capacity, max(order, 2)), width, order, counts)
+    # An error needs moments of twice the statistic's order, so higher ones need no blocks.
+    blocked = (
+        all_terms(capacity, max(order // 2, 2)) if width <= MAX_BLOCKED else own_powers(capacity)
+    )
+    return Layout(all_terms(capacity, max(order, 2)), blocked, width, order, counts)
 
 
-def chosen_layout(width: int, monomials: Iterable[Iterable[int]], counts: bool) -> Layout:
-    """The given monomials, with the divisors and squares that moving a pivot needs."""
+def chosen_layout(width: int, monomials: Any, counts: bool, blocked: Any = None) -> Layout:
+    """The given monomials, of which those in `blocked` are also kept by block: by default, all."""
+    terms = with_divisors(width, monomials)
+    order = max(2, max(map(len, terms.monomials)))
+    some = terms if blocked is None else with_divisors(width, blocked)
+    return Layout(terms, some, width, order, counts)
+
+
+def with_divisors(width: int, monomials: Iterable[Iterable[int]]) -> Terms:
+    """The monomials, with the divisors and squares that moving a pivot needs."""
     kept: set[tuple[int, ...]] = {()}
     pending = [tuple(sorted(m, reverse=True)) for m in monomials] + [(v, v) for v in range(width)]
     while pending:
@@ -122,4 +161,4 @@ def chosen_layout(width: int, monomials: Iterable[Iterable[int]], counts: bool) 
                 raise ValueError(f"term {monomial} has a variable that is not one of {width}")
             kept.add(monomial)
             pending += [monomial[:i] + monomial[i + 1 :] for i in range(len(monomial))]
-    return Layout(Terms(kept, width), width, max(2, max(map(len, kept))), counts)
+    return Terms(kept, width)

@@ -44,7 +44,9 @@ def spread_of(row: pointer[Row], shape: pointer[Shape], v: cython.int) -> Wide:
 @cfunc
 @nogil
 @exceptval(check=False)
-def settle(row: pointer[Row], shape: pointer[Shape], v: cython.int, value: double) -> cython.bint:
+def make_constant(
+    row: pointer[Row], shape: pointer[Shape], v: cython.int, value: double
+) -> cython.bint:
     """If every value left of a variable is `value`, clear the noise out of its sums."""
     variable = variables_of(row) + v
     if variable.checksum != cast(cython.uint, row.n * fingerprint(value)):
@@ -98,7 +100,8 @@ def revert_values(
         if spread < -floor:
             return NEVER_ADDED
         if spread < floor and not (
-            settle(row, shape, v, mean_of(row, shape, v)) or settle(row, shape, v, 0.0)
+            make_constant(row, shape, v, mean_of(row, shape, v))
+            or make_constant(row, shape, v, 0.0)
         ):
             return DIGITS_LOST
     return REVERTED

@@ -43,6 +43,8 @@ Shape = struct(
     terms=pointer[Term],
     axes=pointer[Axis],
     links=pointer[Link],
+    blocked=cython.p_void,  # the Shape of the terms that are also kept by block
+    sources=cython.p_int,  # where each of those is among these
 )
 
 

@@ -1,0 +1,1 @@
+"""A row's sums by block of the feed, from which errors allow for dependence."""
