@@ -1,6 +1,6 @@
 """How long `MomentDrift` and river's ADWIN take to find a change, at one false-alarm rate.
 
-Run as `python -m benchmarks.drift_delay`. It prints the tables of docs/river.md.
+Run as `python -m benchmarks.drift_delay`. It prints the tables of docs/alarms.md.
 """
 
 import itertools

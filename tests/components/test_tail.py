@@ -1,4 +1,6 @@
+import doctest
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from scipy import stats
 
 import online_mom as om
 from online_mom.energy import ChangePoint
+from tests import data
 
 RNG = np.random.default_rng(0)
 HANDLE = RNG.gamma(2, 90, 300)
@@ -177,3 +180,15 @@ def test_steady_counts_are_scored_as_a_poissons():
         scorer.learn_one({"x": 49 + i % 3})
     assert [scorer.score_one({"x": x}) for x in (500, 0, 50)] == pytest.approx([1, 1, 0])
     assert scorer.score_one({"x": 60}) == pytest.approx(2 * stats.poisson(50).cdf(59) - 1)
+
+
+def test_the_manuals_alarm_on_a_school():
+    manual = (Path(__file__).parents[2] / "docs" / "alarms.md").read_text(encoding="utf-8")
+    examples = doctest.DocTestParser().get_examples(manual)
+    names = {"om": om, "anomaly": anomaly}
+    exec(next(each.source for each in examples if "def unusual_hours" in each.source), names)
+    hours = data.frame("school_hourly.csv", parse_dates=["time"])
+    flagged = hours.time.isin([*names["unusual_hours"](hours.to_numpy())])
+    assert flagged.mean() < 0.02 and flagged.rolling(4).sum().max() < 4
+    hours.loc[499::500, "kwh"] += 60
+    assert {*hours.time[499::500]} <= {*names["unusual_hours"](hours.to_numpy())}

@@ -31,6 +31,7 @@ if not cython.compiled:
         deposit,
         disown,
         drop_oldest,
+        index_of,
         move_pivots,
         pivots_in,
         settle,
@@ -163,6 +164,30 @@ def in_last_cell(blocks: pointer[Blocks], shape: pointer[Shape], place: Place) -
     if not blocks or blocks.kind != place.kind or not blocks.count:
         return False
     return place.position >> blocks.level == cell_at(blocks, shape, blocks.count - 1).key
+
+
+@cfunc
+@nogil
+@cython.inline
+@exceptval(check=False)
+def place_quickly(
+    blocks: pointer[Blocks],
+    scale: double,
+    shape: pointer[Shape],
+    place: Place,
+    x: pointer[double],
+    w: double,
+) -> cython.bint:
+    """Place an event whose cell is open already, or return False."""
+    if in_last_cell(blocks, shape, place):
+        return True
+    if not blocks or blocks.kind != place.kind or blocks.owners > 1 or scale != 1:
+        return False
+    i = index_of(blocks, shape, place.position >> blocks.level)
+    if i == blocks.count or cell_at(blocks, shape, i).key != place.position >> blocks.level:
+        return False
+    deposit(blocks, shape, cell_at(blocks, shape, i), x, 1, w)
+    return True
 
 
 @cfunc

@@ -59,6 +59,8 @@ def stamp_of_seconds(seconds: double) -> Stamp:
     if not EARLIEST <= seconds < LATEST:
         return Stamp(NEVER, 0.0, UNSET)
     whole = floor(seconds)
+    if whole == seconds:
+        return Stamp(cython.cast(longlong, whole) * SECOND, 0.0, SECONDS)
     fraction = (seconds - whole) * 1e9
     nanoseconds = rint(fraction)
     microseconds = rint(fraction / 1e3)

@@ -227,7 +227,10 @@ class Univariate(Stream):
     @cython.exceptval(-1)
     def take_at(self, x: Any, w: Any, t: Any) -> cython.int:
         self.check_started()
-        value, weight, stamp = self.field.checked(x), weight_of(w), stamp_of(t, "")
+        value, weight = self.field.checked(x), weight_of(w)
+        if type(t) is float and self._state is self._sums and self._sums.add_near(value, weight, t):
+            return 0
+        stamp = stamp_of(t, "")
         place = Place(TIMED if stamp.kind else IN_ORDER, 0, stamp.t)
         return self._state.add_placed(address(value), weight, place)
 

@@ -23,19 +23,22 @@ from cython import (
     sizeof,
 )
 from cython.cimports.cpython.mem import PyMem_Free
-from cython.cimports.libc.math import NAN
+from cython.cimports.libc.math import NAN, fma, sqrt
 from cython.cimports.libc.string import memcpy, memmove
 
 from online_mom.errors import IncompatibleState
 
 if not cython.compiled:
+    from ..arithmetic.lanes import fold_plain
     from ..arithmetic.memory import allocate
     from ..arithmetic.threads import in_threads
+    from ..arithmetic.wide import Wide
     from ..input.clock import NEVER
     from ..input.columns import Support
     from ..input.events import Batch, Event
     from ..input.places import IN_ORDER, TICKED, TIMED, Place
     from ..input.saved_values import dumped_time, require, saved_count, saved_time
+    from ..sums.row import Row, Variable, merge_rows, sums_of, variables_of
     from .protocol import FEW_ROWS, State, Tally
     from .sums import Sums
 
@@ -315,8 +318,16 @@ def difference_slab(task: tuple) -> Lags:
         own, x = rows[reach:], np.asarray(rows.columns[0], float)
         if rows.w is not None:
             x = np.where(rows.w > 0, x, NAN)
+        missing = lags.part(0).row.n_missing
         lags.part(0).add_batch(own)
-        for k in range(1, lags.order + 1):
+        complete: cython.bint = (
+            own.w is None
+            and lags.part(0).row.n_missing == missing
+            and not np.isnan(x[:reach]).any()
+        )
+        if complete:
+            add_whole_gaps(lags, np.ascontiguousarray(x))
+        for k in range(1, 0 if complete else lags.order + 1):
             gaps = np.subtract(x[reach:], x[reach - k : rows.size - k], room[: own.size])
             lags.part(k).add_batch(Batch(own.size, None, [gaps], own.w))
             lags.part(k).row.n_missing = 0
@@ -325,3 +336,46 @@ def difference_slab(task: tuple) -> Lags:
             lags.tail[k] = Reading(x[i], 1.0 if rows.w is None else rows.w[i])
         lags.steps += own.size
     return lags
+
+
+@cfunc
+def add_whole_gaps(lags: Lags, x: cython.const[double][::1]) -> cython.int:
+    """The differences of unweighted values of which none is missing, a cached run at a time."""
+    start: cython.Py_ssize_t
+    k: cython.int
+    for start in range(lags.reach, x.shape[0], 4096):
+        stop = min(start + 4096, x.shape[0])
+        for k in range(1, lags.order + 1):
+            gaps, i = lags.part(k), start
+            while i < stop:
+                # A run must end where a block does.
+                count: cython.int = min(cast(cython.uint, gaps.due - gaps.row.n), stop - i) & ~31
+                if count:
+                    add_gaps(gaps, address(x[i]), address(x[i - k]), count)
+                else:
+                    gap = x[i] - x[i - k]
+                    gaps.add_values(address(gap), 1.0)
+                i += count or 1
+    return 0
+
+
+@cfunc
+@exceptval(check=False)
+def add_gaps(gaps: Sums, x: pointer[double], y: pointer[double], count: cython.int) -> cython.void:
+    first, second, memory = declare(double[32]), declare(double[32]), declare(double[16])
+    lane: cython.int
+    for lane in range(32):
+        first[lane] = second[lane] = 0.0
+    for _ in range(count >> 5):
+        for lane in range(32):
+            gap = x[lane] - y[lane]
+            first[lane], second[lane] = first[lane] + gap, fma(gap, gap, second[lane])
+        x, y = x + 32, y + 32
+    for lane in range(16):
+        first[lane], second[lane] = first[lane] + first[lane + 16], second[lane] + second[lane + 16]
+    part = cast(pointer[Row], memory)
+    sums, part[0] = sums_of(part, 1), Row(count, 0, Wide(count, 0.0))
+    sums[0], sums[1], sums[2] = Wide(count, 0.0), fold_plain(first), fold_plain(second)
+    most = sqrt(sums[2].hi)
+    variables_of(part)[0] = Variable(0.0, -most, most, 0.0, 0, 0)
+    merge_rows(gaps.row, part, address(gaps.layout.shape))

@@ -34,11 +34,11 @@ if not cython.compiled:
     from ..blocks.joining import join_cells
     from ..blocks.placing import (
         Site,
-        in_last_cell,
         level_for,
         next_edge,
         own_cells,
         place_event,
+        place_quickly,
         settled_cells,
         take_back,
     )
@@ -54,7 +54,7 @@ if not cython.compiled:
         settle,
         terms_in,
     )
-    from ..input.clock import NEVER
+    from ..input.clock import EARLIEST, LATEST, NEVER
     from ..input.columns import ANYTHING, Support
     from ..input.events import Batch, Event
     from ..input.places import EDGES, IN_ORDER, NOWHERE, TICKED, TIMED, Place
@@ -157,11 +157,32 @@ class Sums(State):
             return self.add_values(x, w)
         shape = address(self.layout.shape)
         used: cython.bint = w != 0 and (not shape.width or x[0] == x[0])
-        if used and (self.source is not None or not in_last_cell(self.blocks, shape, place)):
+        if used and not (
+            self.source is None and place_quickly(self.blocks, self.scale, shape, place, x, w)
+        ):
             place_event(self.slot(), self.row, shape, place, x, w)
         self.add_to_row(x, w)
         self.due = self.row.n
         return 0
+
+    @cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def add_near(self, x: double, w: double, seconds: double) -> cython.bint:
+        """Take a value of a single variable if its time, however it is rounded, has an open
+        cell.
+        """
+        blocks, shape = self.blocks, address(self.layout.shape)
+        if not (blocks and self.source is None and EARLIEST <= seconds < LATEST and w and x == x):
+            return False
+        place = Place(TIMED, 0, cast(longlong, seconds * 1e9))
+        if (place.position - 4096 ^ place.position + 4096) >> blocks.level:
+            return False
+        if not place_quickly(blocks, self.scale, shape, place, address(x), w):
+            return False
+        add_value(self.row, shape, x, w)
+        self.due = self.row.n
+        return True
 
     @cfunc
     @cython.exceptval(-1)
