@@ -173,7 +173,9 @@ class Sums(State):
         cell.
         """
         blocks, shape = self.blocks, address(self.layout.shape)
-        if not (blocks and self.source is None and EARLIEST <= seconds < LATEST and w and x == x):
+        if not blocks or self.source is not None or w == 0 or x != x:
+            return False
+        if not EARLIEST <= seconds < LATEST:
             return False
         place = Place(TIMED, 0, cast(longlong, seconds * 1e9))
         if (place.position - 4096 ^ place.position + 4096) >> blocks.level:
