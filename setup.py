@@ -68,7 +68,11 @@ DIRECTIVES = {
 }
 
 targets = os.getenv("ONLINE_MOM_TARGETS", " ".join(TARGETS)).split()
+# Without fork, each of Cython's workers would run this file again.
+workers = len(targets) if sys.platform == "linux" and sys.version_info < (3, 14) else 0
 setup(
-    ext_modules=cythonize([extension(name) for name in targets], compiler_directives=DIRECTIVES),
+    ext_modules=cythonize(
+        [*map(extension, targets)], nthreads=workers, compiler_directives=DIRECTIVES
+    ),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

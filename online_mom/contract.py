@@ -302,6 +302,9 @@ def merge(parts: Iterable[Part]) -> Part:
     first = next(remaining, None)
     if not isinstance(first, Contract):
         raise Error("merge needs at least one accumulator, estimator or scope")
+    if first._ordered:  # a stretch that comes between two others cannot be added after them
+        first, *rest = sorted([first, *remaining], key=lambda own: getattr(own, "_start", 0))
+        remaining = iter(rest)
     total = copy.copy(first)
     for part in remaining:
         total += part

@@ -38,6 +38,11 @@ class Dependence(NamedTuple):
         return type(self)(directions @ self.waves, own, self.size, noise, kept)
 
     @property
+    def is_coarse(self) -> bool:
+        """Whether there are events enough to show dependence, but too few blocks."""
+        return bool(self.size >= 100 and self.waves.shape[1] < 4)
+
+    @property
     def powers(self) -> np.ndarray:
         """The squared waves, each scaled up by as much as it would lose if independent."""
         if self.kept is None:

@@ -20,6 +20,10 @@ Interval = tuple[float, float]
 Limits = Callable[[float], dict[Any, Interval]]
 UNBOUNDED = (-math.inf, math.inf)
 DEPENDENT = "neighbouring events move together"
+FEW_STRETCHES = (
+    "most of the weight lies in under five stretches of the feed, so errors may miss dependence. "
+    "Coarse or stray times do this"
+)
 NOTABLE = 1.5  # the inflation from which a note explains it
 
 
@@ -92,13 +96,14 @@ class Estimate:
             f"{DEPENDENT}, so errors are up to {worst:.2g} times the textbook ones. Sorted or "
             "cyclic data do this too"
         )
+        notes = (note,) * (worst > NOTABLE) + (FEW_STRETCHES,) * dependence.is_coarse
         vars(self).update(
             _textbook=(self._cov, self.dof),
             _dependence=tuple(dependence),
             _widening=(factors, dofs),
             _cov=dependence.covariance(self._cov, factors),
             dof=float(dofs.min(initial=self.dof)),
-            notes=self.notes + (note,) * (worst > NOTABLE),
+            notes=self.notes + notes,
         )
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
@@ -228,7 +233,7 @@ class Estimate:
             self.n,
             dof=dof,
             ranges={name: within},
-            notes=[note for note in self.notes if not note.startswith(DEPENDENT)],
+            notes=[note for note in self.notes if not note.startswith((DEPENDENT, FEW_STRETCHES))],
             dependence=dependence,
             limits=partial(_image, self, quantity, name, within) if self._limits else None,
         )

@@ -46,6 +46,10 @@ class Autoregression(Forecasting, OfNumbers, Forecaster):
     def _reformed(self, description: dict[str, Any]) -> Self:
         return self._emptied()
 
+    @property
+    def _start(self) -> int:
+        return self._state.first
+
     def _add_slices(self, columns: Any) -> bool:
         return False  # a missing value must keep its place
 

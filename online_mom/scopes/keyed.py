@@ -16,7 +16,7 @@ from online_mom._kernels import (
     plain_key,
 )
 from online_mom.contract import Contract, merge
-from online_mom.errors import BadCall, UnknownKey
+from online_mom.errors import BadCall, IncompatibleState, UnknownKey
 from online_mom.reports.frames import as_frame
 from online_mom.reports.table import table_of
 from online_mom.scopes.calendars import Calendar, zone_name
@@ -119,6 +119,21 @@ class Grouped(Collection):
         except TypeError:
             keys = sorted(state.members, key=_rank)
         return keys, [*map(state.members.__getitem__, keys)]
+
+    def _blocks(self) -> list[tuple[Any, Contract]]:
+        blocks = super()._blocks()
+        for _, block in blocks if len(blocks) > 1 else ():
+            block._state.stand_alone()
+        return blocks
+
+    def total(self) -> Any:
+        """A plain copy of the template that holds every event."""
+        if self._leaf._ordered and any(scope._replays for scope in self._nesting()):
+            raise IncompatibleState(
+                "the windows of several series cannot be one window, where their steps would mix: "
+                "read each group, or put the Grouped inside the Rolling"
+            )
+        return super().total()
 
     def __contains__(self, key: Any) -> bool:
         return self._state.find(plain_key(key)) is not None

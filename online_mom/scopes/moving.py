@@ -123,6 +123,8 @@ class Rolling(Recent):
     size: int | None
     period: Span | None
 
+    _replays = True
+
     def __init__(self, template: Any, size: int | None = None, period: Span | None = None) -> None:
         prototype = self._adopt(template)
         if (size is None) == (period is None):

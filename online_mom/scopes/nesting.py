@@ -35,6 +35,7 @@ class Enclosing(Scope, Contract):
 
     _state: Scoped
     _key_title: ClassVar[str] = ""  # of its column in a table, if it has keys
+    _replays: ClassVar[bool] = False  # whether it keeps the events themselves
     template: Any
 
     def _adopt(self, template: Any) -> State:

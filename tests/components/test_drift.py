@@ -161,3 +161,10 @@ def test_it_says_what_changed(rho, level, spread, change):
         detector.update_many(level + spread * x[2000:2150])
         right += om.loads(om.dumps(detector)).change == change
     assert right >= 16
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flag_that_comes_in_runs_does_not_alarm_for_ever(seed):
+    detector = om.MomentDrift()
+    detector.update_many((ar(np.random.default_rng(seed), 200_000, 0.9) > 1) * 1.0)
+    assert detector.n_drifts < 60

@@ -251,3 +251,36 @@ def test_the_buildings_baseline_year(timed):
     assert estimate.std_errors["temp_f"] / estimate.inflation["temp_f"] == pytest.approx(
         textbook.bse["temp_f"]
     )
+
+
+def _stray_times(n):
+    t = 1.7e9 + 60.0 * np.arange(n)
+    t[:25] -= 86400 * np.arange(25, 0, -1)
+    return {"t": t}
+
+
+@pytest.mark.parametrize(
+    "lopsided",
+    [
+        _stray_times,
+        lambda n: {"t": np.arange(n) * 4 // n * 86400},
+        lambda n: {"w": np.where(np.arange(n) < n // 10, 10, 1)},
+    ],
+)
+def test_coverage_where_a_few_blocks_hold_the_weight(lopsided):
+    def trial(rng, n, rho):
+        return fed(om.Moments(), ar(rng, n, rho), **lopsided(n)), "mean", 0
+
+    assert intervals(trial, 2000, 0.9, 300)[0] > 0.8
+    assert "stretches" in trial(np.random.default_rng(0), 2000, 0.9)[0].estimate().notes[-1]
+
+
+def test_times_that_begin_late_still_order_the_events():
+    rng = np.random.default_rng(0)
+    order = rng.permutation(2000)
+    x, t = ar(rng, 2000, 0.9)[order], np.where(np.arange(2000) < 40, np.nan, order)
+    one_by_one = om.Moments()
+    for value, when in zip(x, t, strict=True):
+        one_by_one.update(value, t=when)
+    expect_alike(one_by_one, fed(om.Moments(), x[::-1], t=t[::-1]))
+    assert one_by_one.estimate().inflation["mean"] > 3

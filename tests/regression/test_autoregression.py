@@ -129,3 +129,23 @@ def test_no_fit():
     assert model.forecast(1) == [4]
     with pytest.raises(om.InfeasibleMoments, match="all equal"):
         model.estimate()
+
+
+def test_pooled_series_are_never_paired_with_each_other():
+    rng = np.random.default_rng(0)
+    keys, t = np.arange(4000) % 2, np.arange(4000)
+    x = np.c_[ar(rng, 2000, 0.9), ar(rng, 2000, 0.9)].ravel()
+    pooled = fed(om.Grouped(om.Tumbling(om.Autoregression(), 10)), keys, x, t=t)
+    assert pooled.total().total().params["lag_1"] == pytest.approx(0.9, abs=0.025)
+    by_key = fed(om.Grouped(om.Autoregression()), keys, x, t=t)
+    assert om.jackknife(by_key).params["lag_1"] == pytest.approx(0.9, abs=0.025)
+    with pytest.raises(om.IncompatibleState, match="several series"):
+        fed(om.Grouped(om.Rolling(om.Autoregression(), period=500)), keys, x, t=t).total()
+
+
+def test_merge_puts_timed_stretches_in_order():
+    x, t = series(400), np.arange(400)
+    parts = [
+        fed(om.Autoregression(2), x[i : i + 100], t=t[i : i + 100]) for i in (0, 200, 100, 300)
+    ]
+    assert om.merge(parts).params == pytest.approx(fed(om.Autoregression(2), x).params, rel=1e-12)

@@ -123,7 +123,7 @@ def put_in_order(blocks: pointer[Blocks], shape: pointer[Shape], n: longlong) ->
 @exceptval(check=False)
 def are_few(untimed: longlong, n: longlong) -> cython.bint:
     """Whether events without a time can be set aside, so that the others still go by theirs."""
-    return untimed <= FIRST_CELL or 4 * untimed <= n
+    return 4 * untimed <= n + 200
 
 
 @cfunc
@@ -133,6 +133,8 @@ def cell_for(
     blocks: pointer[Blocks], shape: pointer[Shape], place: Place, n: longlong
 ) -> pointer[Cell]:
     """The cell of the event that follows `n` others, or null if it is to be set aside."""
+    if place.kind == TIMED and blocks.kind == IN_ORDER and are_few(n, n):
+        blocks.kind, blocks.count, blocks.level, blocks.offset = TIMED, 0, 0, n
     if place.kind == blocks.kind != IN_ORDER:
         blocks.widest = place.widest if place.kind == TIMED else 0
         return cell_of(blocks, shape, place.position)

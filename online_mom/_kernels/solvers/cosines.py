@@ -17,7 +17,6 @@ if not cython.compiled:
 
 
 COSINES = declare(cython.const[cython.int], 16)
-FEWEST_COSINES = declare(cython.const[cython.int], 4)
 LEAST_COVERAGE = declare(cython.const[double], 0.1)  # of the events, for blocks to speak for all
 GATE = declare(cython.const[double], 1.12)  # the score at which the powers begin to be believed
 # Spectra to choose among. Each falls to half at cosine 1 / sqrt(steepness), and has a prior weight.
@@ -64,13 +63,13 @@ def fill_contrasts(
         for k in range(COSINES):
             own[k] -= means[k]
             norms[k] += own[k] * own[k] * share
-    count: cython.int = min(cython.cast(cython.int, rint(1 / squares + 1e-6)) - 1, COSINES)
+    count: cython.int = min(max(cython.cast(cython.int, rint(1 / squares + 1e-6)) - 1, 1), COSINES)
     for k in range(COSINES):
-        norms[k] = 1 / sqrt(norms[k]) if k < count and norms[k] > 0 else 0.0
+        norms[k] = 1 / sqrt(norms[k]) if k < count and norms[k] > 1e-20 else 0.0
     for i in range(blocks.count):
         for k in range(COSINES):
             out[COSINES * i + k] *= norms[k]
-    return count if count >= FEWEST_COSINES else 0
+    return count
 
 
 @cfunc

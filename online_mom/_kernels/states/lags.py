@@ -56,12 +56,11 @@ def lags_state(prototype: Sums, order: cython.int) -> "Lags":
 @cfunc
 def new_lags(parts: list) -> "Lags":
     lags: Lags = Lags.__new__(Lags)
-    lags.parts, lags.order, lags.first, lags.last = parts, len(parts) - 1, NEVER, NEVER
+    lags.parts, lags.order = parts, len(parts) - 1
     lags.reach = lags.order + SPARE
     lags.head = cast(pointer[Reading], allocate(2 * lags.reach * sizeof(Reading)))
     lags.tail = lags.head + lags.reach
-    for k in range(2 * lags.reach):
-        lags.head[k] = Reading(NAN, 0.0)
+    lags.stand_alone()
     return lags
 
 
@@ -76,7 +75,7 @@ class Lags(State):
     tail: pointer[Reading]  # from the last value back
     steps = declare(longlong, visibility="readonly")  # of the series, missing ones included
     n_late = declare(longlong, visibility="readonly")  # events skipped for being out of order
-    first: longlong  # of the times
+    first = declare(longlong, visibility="readonly")  # of the times
     last: longlong
 
     def __dealloc__(self) -> None:
@@ -239,7 +238,16 @@ class Lags(State):
                     self.part(i + j + 1).add_values(address(gap), theirs.head[j].w)
         for i in range(self.order + 1):
             self.part(i).merge(theirs.part(i), later)
-        return self.join_ends(theirs)
+        pooled: cython.bint = not later and self.steps and theirs.steps
+        self.join_ends(theirs)
+        return self.stand_alone() if pooled else 0
+
+    @ccall
+    def stand_alone(self) -> cython.int:
+        self.first = self.last = NEVER
+        for k in range(2 * self.reach):
+            self.head[k] = Reading(NAN, 0.0)
+        return 0
 
     @cfunc
     def join_ends(self, theirs: "Lags") -> cython.int:

@@ -39,6 +39,7 @@ Predictor = cython.struct(
     ranked_with=double[8],  # the coefficients when the ranks last began
     used=double,
     calm=double,  # events since the last alarm
+    unrest=double,  # how many alarms in a row came soon after another
 )
 
 
@@ -162,7 +163,9 @@ def refit(own: pointer[Predictor], clustered: cython.bint) -> cython.bint:
 @cfunc
 @exceptval(check=False)
 def note_alarm(own: pointer[Predictor], slight: cython.bint) -> cython.void:
-    """A change must not be learned as dependence, unless slight ones keep coming."""
+    """A change must not be learned as dependence, unless changes keep coming."""
+    own.unrest = own.unrest + 1 if own.calm < RESTLESS else 0.0
+    slight = slight or own.unrest > 2
     if not (slight and own.calm < RESTLESS):
         own.seen = 0
     if not slight and own.sums.count > SETTLED:

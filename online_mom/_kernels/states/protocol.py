@@ -178,6 +178,11 @@ class State:
         self.vet(later)
         return self.merge(later, True)
 
+    @ccall
+    def stand_alone(self) -> cython.int:
+        """Forget where these events lie in their feed, so that any others may be appended."""
+        return 0
+
     @cfunc
     def vet(self, other: "State") -> cython.int:
         """Raise if the other's events would have been refused, had they followed these."""

@@ -32,13 +32,13 @@ if not cython.compiled:
     from ..input.events import Batch
     from ..input.saved_values import require, saved_count
     from .clustering import Clustering, excess_of, note_rank
-    from .predictor import SETTLED, Predictor, note_alarm, refit, surprise
+    from .predictor import RESTLESS, SETTLED, Predictor, note_alarm, refit, surprise
     from .protocol import State, Tally
 
 
 MARKS = declare(cython.const[cython.int], 127)
 BETS = declare(cython.const[cython.int], 12)
-NUMBERS = declare(cython.const[cython.int], 189)  # in a Model
+NUMBERS = declare(cython.const[cython.int], 190)  # in a Model
 
 # `raised` is the logarithm of the factor by which clustering has raised the limit.
 Model = cython.struct(predictor=Predictor, clustering=Clustering, raised=double)
@@ -98,6 +98,7 @@ class Ranks(State):
         model = address(self.ledger.model)
         if (
             model.predictor.sums.count > SETTLED
+            and not (model.predictor.unrest > 2 and model.predictor.calm < RESTLESS)
             and self.ledger.total * self.ledger.total > self.bar
         ):
             return False  # a change may be under way, and must not be explained away
