@@ -1,4 +1,5 @@
 from .accumulators.cross import CrossMoments as CrossMoments
+from .accumulators.local_moments import LocalMoments as LocalMoments
 from .accumulators.moments import Moments as Moments
 from .checks import check_estimator as check_estimator
 from .components.drift import MomentDrift as MomentDrift

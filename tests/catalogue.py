@@ -51,7 +51,13 @@ LEAVES = {
     **{type(family).__name__: (family,) for family in FAMILIES},
     "Moments": (om.Moments(),),
     "Moments counted": (om.Moments(7, weights="counts"),),
+    "LocalMoments": (om.LocalMoments(),),
+    "LocalMoments coarse": (om.LocalMoments(bins=8),),
     "CrossMoments": (om.CrossMoments(3),),
+    **{
+        f"{cls.__name__} of logs": (cls(match="logs"),)
+        for cls in (om.Gamma, om.LogNormal, om.Weibull, om.Beta)
+    },
     "Gamma fixed": (om.Gamma(shape=2),),
     "Gamma view": (om.Gamma.of(om.Moments(6)),),
     "LinearRegression": (om.LinearRegression(),),

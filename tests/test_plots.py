@@ -128,3 +128,13 @@ def test_what_cannot_be_drawn_says_why():
         om.plot([1, 2])
     with pytest.raises(om.Error, match="single group"):
         om.plot(fed(om.Grouped(om.Gamma()), ["a"] * 600, X), X)
+
+
+@pytest.mark.parametrize("x", [np.random.default_rng(0).gamma(2, 80, 5000), [7], [0, 0, 0, 3]])
+def test_the_datas_own_histogram(x):
+    s = om.LocalMoments()
+    s.update_many(x)
+    left, right = om.plot(s).axes
+    heights, edges, _ = left.patches[0].get_data()
+    assert heights * np.diff(edges) == pytest.approx(np.histogram(x, edges)[0] / len(x), abs=0.003)
+    assert right.lines[0].get_ydata().max() == max(x)

@@ -57,7 +57,14 @@ if TYPE_CHECKING:
     from .input.scalars import *
     from .input.scope_arguments import *
     from .input.transforms import *
+    from .local.brackets import *
+    from .local.entropy import *
+    from .local.grains import *
+    from .local.histograms import *
+    from .local.piles import *
+    from .local.profiles import *
     from .per_event.detectors import *
+    from .per_event.empirical import *
     from .per_event.enclosing import *
     from .per_event.fitted import *
     from .per_event.forecasters import *
@@ -81,6 +88,7 @@ if TYPE_CHECKING:
     from .states.decay import *
     from .states.groups import *
     from .states.lags import *
+    from .states.local_sums import *
     from .states.locking import *
     from .states.members import *
     from .states.named import *

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_mom._kernels import LATE_IS_REFUSED, NamedSums
+from online_mom._kernels import LATE_IS_REFUSED, NamedSums, waves_of
 from online_mom.accumulators.absent import (
     absent_of,
     check_few_lacking,
@@ -119,7 +119,7 @@ class CrossMoments(OfRecords):
         places = {term: i for i, term in enumerate(state.sums.layout.block_terms.monomials)}
         terms = [places.get((*sorted(map(state.position, p), reverse=True),), 0) for p in products]
         loadings = np.arange(max(terms, default=0) + 1) == np.array(terms)[:, None]
-        return Dependence.of(state.sums, loadings, cov, central=True)
+        return Dependence.of(waves_of([state.sums], True), loadings, cov)
 
     def _central_if_kept(self, names: tuple[Any, ...]) -> float:
         return self.central(*names) if self._state.keeps(names) else math.nan

@@ -143,6 +143,14 @@ class Summarised(OfNumbers):
 
     __slots__ = ()
 
+    _reads_x_alone = True  # whether the power sums of x are all that a reading needs
+
+    def _summarised(self, states: list[Any]) -> Summary:
+        return Summary(summaries(states, self._state))
+
+    def _waves(self, states: list[Any]) -> Any:
+        return waves_of(states, True)
+
     def _order_to_read(self, name: str) -> int | None:
         """The highest moment that a reading needs, or None if it needs other sums too."""
         raise NotImplementedError
@@ -165,7 +173,7 @@ class Summarised(OfNumbers):
         """
         if self.independent or not len(own):
             return None
-        return Dependence.of(self._sums, np.insert(loadings, 0, 0, axis=1), own, central=True)
+        return Dependence.of(self._waves([self._state]), np.insert(loadings, 0, 0, axis=1), own)
 
     def _tabulate(self, states: list[State]) -> Columns:
         if overridden(type(self), "estimate"):
@@ -173,8 +181,8 @@ class Summarised(OfNumbers):
         pieces = []
         for start in range(0, len(states) or 1, ROWS_AT_ONCE):
             piece = states[start : start + ROWS_AT_ONCE]
-            summary = Summary(summaries(piece, self._state))
-            waves = None if self.independent else waves_of(piece, True)
+            summary = self._summarised(piece)
+            waves = None if self.independent else self._waves(piece)
             with np.errstate(all="ignore"):
                 params, variances, status = self._fit_rows(summary, waves)
                 errors = np.sqrt(np.maximum(variances, 0))

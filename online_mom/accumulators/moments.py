@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_mom._kernels import MAX_ORDER, Statistics, Sums, largest_value, refusal, summaries
+from online_mom._kernels import MAX_ORDER, Statistics, Sums, largest_value, refusal
 from online_mom.accumulators.feeding import Summarised, power_sums
-from online_mom.accumulators.summaries import Summary
+from online_mom.accumulators.summaries import Summary, on_outlier
 from online_mom.contract import Contract
 from online_mom.errors import (
     NO_DATA,
@@ -171,7 +171,7 @@ class Moments(Statistics, Summarised):
         >>> round(m.estimate().std_errors["mean"], 4)
         3.3615
         """
-        row = Summary(summaries([self._state], self._state))
+        row = self._summarised([self._state])
         values, _, (status,) = self._fit_rows(row)
         if status != "ok":
             raise (PrecisionLost if status == _LOST else NotEnoughData)(status)
@@ -183,6 +183,7 @@ class Moments(Statistics, Summarised):
             int(row.n[0]),
             dof=float(row.n_eff[0]) - 1,
             ranges=self._ranges(),
+            notes=on_outlier(Summary(self._state.summary())),
             dependence=self._dependence(loadings, cov),
         )
         ends = (0.0 if row.min[0] >= 0 else -math.inf, 0.0 if row.max[0] <= 0 else math.inf)

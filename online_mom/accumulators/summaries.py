@@ -1,5 +1,6 @@
 """The moments of one state as plain floats, or of many states as arrays."""
 
+import math
 from typing import Any
 
 from online_mom._kernels import SUMMARY
@@ -69,3 +70,18 @@ class Summary:
     @property
     def kurtosis(self) -> Any:
         return self.standardised(4) - 3
+
+
+def on_outlier(summary: Summary) -> list[str]:
+    """A note if one value makes most of the variance. The summary is of one state, in floats."""
+    if not (summary.order > 1 and summary.n_eff >= 20 and summary.var > 0):
+        return []
+    value = max(summary.min, summary.max, key=lambda end: abs(end - summary.mean))
+    share = (value - summary.mean) ** 2 / summary.var / summary.n_eff
+    if summary.order >= 4:  # which tells whether the value has faded, or has company
+        share = min(share, math.sqrt(summary.standardised(4) / summary.n_eff))
+    elif summary.n_eff != summary.n:
+        return []
+    return [f"a single value, {value:.6g}, makes {min(share, 1):.0%} of the variance"] * bool(
+        share > 0.5
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import Batch, Field, NamedSums, Positional, closed_sums
+from online_mom._kernels import Batch, Field, NamedSums, Positional, closed_sums, waves_of
 from online_mom.accumulators.feeding import Leaf, largest_product
 from online_mom.accumulators.inputs import as_batch, checked_column
 from online_mom.errors import InfeasibleMoments, NotEnoughData
@@ -117,5 +117,7 @@ class Patience(Positional, Leaf):
             ranges=self._ranges(),
             notes=["under 30 callers hung up, so the interval is rough"] * (share * n_eff < 29.5),
             statistics={"p_abandon": share},
-            dependence=Dependence.of(state.sums, by_term, [[observed * mean * mean]]),
+            dependence=Dependence.of(
+                waves_of([state.sums], False), by_term, [[observed * mean * mean]]
+            ),
         )

@@ -17,10 +17,12 @@ FAMILIES = (
 )  # fmt: skip
 MODELS = {name.lower(): name for name in FAMILIES} | {
     "moments": "Moments",
+    "quantiles": "LocalMoments",
     "best": "BestFit",
     "linear": "LinearRegression",
     "changepoint": "ChangePoint",
 }
+_OF_LOGS = ("gamma", "lognormal", "weibull", "beta")
 _UNITS = {
     unit: seconds
     for seconds, units in {
@@ -48,13 +50,22 @@ class Model:
 
     @classmethod
     def parse(cls, text: str) -> "Model":
-        name, _, setting = re.sub(r"[-_ ]", "", text.lower()).partition(":")
+        name, _, setting = text.lower().replace(" ", "").partition(":")
+        name = re.sub("[-_]", "", name)
         if name not in MODELS:
             raise ValueError(f"there is no model {text!r}; there are {', '.join(MODELS)}")
         if name == "binomial" and not setting.isdecimal():
             raise ValueError("give the number of trials, as in binomial:10")
-        if setting and name not in ("binomial", "changepoint"):
-            raise ValueError(f"{name} takes nothing after a colon")
+        if name == "quantiles" and not re.fullmatch(r"(p?\d+(\.\d+)?(,|$))*", setting):
+            raise ValueError("give percentiles after the colon, as in quantiles:50,95,99.9")
+        if (
+            setting
+            and name not in ("binomial", "changepoint", "quantiles")
+            and (name not in _OF_LOGS or setting != "logs")
+        ):
+            raise ValueError(
+                f"{name} takes {'only logs' if name in _OF_LOGS else 'nothing'} after a colon"
+            )
         return cls(name, setting)
 
     def check_columns(self, x: tuple[str, ...], y: str | None) -> None:
@@ -70,6 +81,10 @@ class Model:
             from online_mom.energy import ChangePoint
 
             return ChangePoint(on=x[0], kind=self.setting.upper().replace("AUTO", "") or "auto")
+        if self.name == "quantiles" and self.setting:
+            return om.LocalMoments(percentiles=map(float, re.findall(r"[\d.]+", self.setting)))
+        if self.setting == "logs":
+            return getattr(om, MODELS[self.name])(match="logs")
         return getattr(om, MODELS[self.name])(*[int(self.setting)] if self.setting else [])
 
 

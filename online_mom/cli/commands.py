@@ -77,7 +77,10 @@ _outputs = _together(
     option("--csv", "as_csv", is_flag=True, help="Print CSV."),
     option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf."),
 )
-_MODELS = f"MODEL is one of: {', '.join(MODELS)}. Write binomial:10 for 10 trials."
+_MODELS = (
+    f"MODEL is one of: {', '.join(MODELS)}. Some take a setting, as in binomial:10 for 10 trials, "
+)
+_MODELS += "quantiles:50,95 and gamma:logs."
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -7,6 +7,7 @@ from river import base
 from scipy.special import cython_special
 
 from online_mom._kernels import Tails
+from online_mom.accumulators.local_moments import LocalMoments
 from online_mom.components.component import OfModel
 from online_mom.errors import Error
 from online_mom.families.family import Family
@@ -52,10 +53,10 @@ class TailScorer(Tails, OfModel, base.AnomalyDetector):
         if tail not in [*_SIDES]:
             raise Error(f"tail must be 'both', 'upper' or 'lower', not {tail!r}")
         self.tail, fit = tail, self._present()
-        if not isinstance(fit, Family | Predictive):
+        if not isinstance(fit, Family | LocalMoments | Predictive):
             raise Error(
-                "a TailScorer needs a family, or a regressor with predictive intervals, "
-                f"not a {type(fit).__name__}"
+                "a TailScorer needs a family, a LocalMoments, or a regressor with predictive "
+                f"intervals, not a {type(fit).__name__}"
             )
         self._watch(
             on,

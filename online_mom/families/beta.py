@@ -6,13 +6,17 @@ from typing import Any, ClassVar
 from scipy import stats
 
 from online_mom.errors import NoFit
-from online_mom.families.family import POSITIVE, UNIT, Family, checked_bounds
+from online_mom.families.family import POSITIVE, UNIT, checked_bounds
 from online_mom.families.laws import TwoPoints
+from online_mom.families.matching import Matching
+from online_mom.families.schemes import BetaLogs
 from online_mom.inference.estimate import Interval
 
 
-class Beta(Family):
+class Beta(Matching):
     """Fractions, or any values within known `bounds`.
+
+    `match="logs"` matches the mean log distance to each bound, which is maximum likelihood.
 
     >>> g = om.Beta(bounds=(0, 100))
     >>> g.update_many([12.5, 25, 50, 75])
@@ -33,10 +37,12 @@ class Beta(Family):
         weights: str = "relative",
         seed: int | None = None,
         independent: bool = False,
+        match: str = "powers",
     ) -> None:
         self.bounds = self.support = low, high = checked_bounds(bounds, finite=True)
         # What the rounding of the mean can add to the largest variance there can be.
         self._noise = 4 * math.ulp(1.0) * (high - low)
+        self._choose(match, logs=BetaLogs(low, high))
         super().__init__(weights, seed, independent, a=a, b=b)
 
     def to_moments(self, a: Any, b: Any) -> Any:

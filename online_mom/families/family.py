@@ -19,14 +19,14 @@ from online_mom._kernels import (
     State,
     largest_value,
 )
-from online_mom.accumulators.feeding import power_sums
 from online_mom.accumulators.moments import Moments
-from online_mom.accumulators.summaries import Summary
+from online_mom.accumulators.summaries import Summary, on_outlier
 from online_mom.errors import BadCall, Error, IncompatibleState, NoFit
 from online_mom.families import notes
 from online_mom.families.laws import Law, TwoPoints
 from online_mom.families.quantiles import estimate_quantile
 from online_mom.families.quick import formulas_of
+from online_mom.families.shapes import shape_misfit
 from online_mom.families.solving import Solving
 from online_mom.inference.delta import larger_of
 from online_mom.inference.estimate import Estimate, Interval, Limits
@@ -120,7 +120,7 @@ class Family(Solving, Distribution):
         if seed is not None:
             self._rng = random.Random(self.seed)
         self._read_by(formulas_of(self), self._allowed(), self._quick_order)
-        self._use(power_sums(max(4, 2 * self._fit_order), weights, independent))
+        self._use(self._new_state(max(4, 2 * self._fit_order), weights, independent))
 
     def _checked(self, name: str, value: Any) -> float:
         if len(self.parameters) != 2 or not hasattr(type(self), f"given_{name}"):
@@ -298,6 +298,8 @@ class Family(Solving, Distribution):
             notes=self._notes(summary, params),
             dependence=self._dependence(loadings, observed * summary.bessel),
         )
+        if misfit := shape_misfit(self, summary, params, max(estimate.inflation.values())):
+            estimate = estimate._with(notes=(*estimate.notes, misfit))
         limits = self._limits(summary, estimate)
         return estimate._with(_limits=limits) if limits else estimate
 
@@ -329,6 +331,7 @@ class Family(Solving, Distribution):
     def _notes(self, summary: Summary, params: Sequence[float]) -> Iterator[str]:
         yield from notes.on_size(summary)
         yield from notes.on_range(summary, *self._fitted_range(params))
+        yield from on_outlier(summary) if self._reads_x_alone else ()
         if not self._matches_variance:
             kurtosis = float(self._skew_and_kurtosis(*params)[1])
             yield from notes.on_variance(

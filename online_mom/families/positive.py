@@ -8,7 +8,9 @@ from scipy import stats
 
 from online_mom.families import mended
 from online_mom.families.family import POSITIVE, REAL, Family
+from online_mom.families.matching import Matching
 from online_mom.families.mended import log1p
+from online_mom.families.schemes import GammaLogs, InverseGaussianReciprocals, LogNormalLogs, Scheme
 
 
 class Positive(Family):
@@ -41,7 +43,8 @@ class Exponential(Positive):
         return 0.0
 
 
-class ShapeScale(Positive):
+class ShapeScale(Positive, Matching):
+    _logs: ClassVar[Scheme]
     parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE}
 
     def __init__(
@@ -51,12 +54,16 @@ class ShapeScale(Positive):
         weights: str = "relative",
         seed: int | None = None,
         independent: bool = False,
+        match: str = "powers",
     ) -> None:
+        self._choose(match, logs=self._logs)
         super().__init__(weights, seed, independent, shape=shape, scale=scale)
 
 
 class Gamma(ShapeScale):
     """The gamma distribution, with mean `shape * scale`.
+
+    `match="logs"` matches the means of x and of log x, which gives the maximum likelihood fit.
 
     >>> g = om.Gamma()
     >>> g.update_many([2, 3, 7])
@@ -65,6 +72,8 @@ class Gamma(ShapeScale):
     >>> om.Gamma.of(g.moments, shape=2).params
     {'shape': 2.0, 'scale': 2.0}
     """
+
+    _logs = GammaLogs()
 
     def to_moments(self, shape: Any, scale: Any) -> Any:
         return shape * scale, shape * scale * scale
@@ -86,8 +95,10 @@ class Gamma(ShapeScale):
         return max(shape - 1, 0.0) * scale
 
 
-class LogNormal(Positive):
-    """log x is normal with `mu` and `sigma`. The fit matches the mean and variance of x itself.
+class LogNormal(Positive, Matching):
+    """log x is normal with `mu` and `sigma`.
+
+    The fit matches the mean and variance of x itself or, with `match="logs"`, those of log x.
 
     >>> g = om.LogNormal()
     >>> g.update_many([3, 1, 20, 6, 5])
@@ -104,7 +115,9 @@ class LogNormal(Positive):
         weights: str = "relative",
         seed: int | None = None,
         independent: bool = False,
+        match: str = "powers",
     ) -> None:
+        self._choose(match, logs=LogNormalLogs())
         super().__init__(weights, seed, independent, mu=mu, sigma=sigma)
 
     def to_moments(self, mu: Any, sigma: Any) -> Any:
@@ -128,8 +141,10 @@ class LogNormal(Positive):
         return math.exp(mu - sigma * sigma)
 
 
-class InverseGaussian(Positive):
+class InverseGaussian(Positive, Matching):
     """First passage times, with mean `mu` and variance `mu**3 / lam`.
+
+    `match="reciprocals"` matches the means of x and of 1 / x, which is maximum likelihood.
 
     >>> g = om.InverseGaussian()
     >>> g.update_many([2, 6])
@@ -146,7 +161,9 @@ class InverseGaussian(Positive):
         weights: str = "relative",
         seed: int | None = None,
         independent: bool = False,
+        match: str = "powers",
     ) -> None:
+        self._choose(match, reciprocals=InverseGaussianReciprocals())
         super().__init__(weights, seed, independent, mu=mu, lam=lam)
 
     def to_moments(self, mu: Any, lam: Any) -> Any:

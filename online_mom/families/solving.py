@@ -70,18 +70,21 @@ class Solving(Fitted, Summarised):
     def _summary(self, order: int) -> Summary:
         """The state as a table of one row."""
         self._sums.vouch(0, order)
-        return Summary(np.array(self._sums.summary())[:, None])
+        return self._summarised([self._state])
 
     def _fit_carefully(self) -> list[float]:
         return self._fit_one(self._summary(self._fit_order))
 
     @np.errstate(all="ignore")
     def _fit_one(self, row: Summary) -> list[float]:
-        params = self._solve_rows(*self._matched(row))
+        params = self._solved(row)
         for failed, error, reason in self._obstacles(row, params):
             if failed.any():
                 raise error(reason)
         return [np.asarray(value).item() for value in params]
+
+    def _solved(self, summary: Summary) -> Sequence[Any]:
+        return self._solve_rows(*self._matched(summary))
 
     def _matched(self, summary: Summary) -> list[Any]:
         return [summary.mean, *summary.centrals[: self._order_to_read() - 1]]
@@ -130,7 +133,7 @@ class Solving(Fitted, Summarised):
 
     def _fit_all(self, rows: Summary) -> tuple[np.ndarray, np.ndarray]:
         """A row of values for each parameter, and each column's place in `_obstacles`, from 1."""
-        solved = self._solve_rows(*self._matched(rows))
+        solved = self._solved(rows)
         params = np.array(np.broadcast_arrays(rows.mean, *solved)[1:])
         failures = [failed for failed, _, _ in self._obstacles(rows, params)]
         causes = np.select(failures, range(1, len(failures) + 1))

@@ -8,6 +8,7 @@ from scipy import special, stats
 
 from online_mom.families.mended import log1p
 from online_mom.families.positive import ShapeScale
+from online_mom.families.schemes import WeibullLogs
 
 _SMALL = 0.02  # below this power the two log gammas cancel, and their series takes over
 _SERIES = np.array(
@@ -44,11 +45,15 @@ def _power(mean: Any, var: Any) -> Any:
 class Weibull(ShapeScale):
     """Lifetimes whose hazard falls (`shape` below 1) or rises with age.
 
+    `match="logs"` matches the mean and the variance of log x.
+
     >>> g = om.Weibull()
     >>> g.update_many([0, 4])
     >>> g
     <Weibull(): n=2, shape=1, scale=2>
     """
+
+    _logs = WeibullLogs()
 
     def to_moments(self, shape: Any, scale: Any) -> Any:
         mean = scale * special.gamma(1 + 1 / shape)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from online_mom._kernels import Sums, waves_of, widening
+from online_mom._kernels import widening
 
 
 class Dependence(NamedTuple):
@@ -22,9 +22,11 @@ class Dependence(NamedTuple):
     kept: np.ndarray | None = None
 
     @classmethod
-    def of(cls, sums: Sums, loadings: Any, own: Any, central: bool = False) -> Self | None:
-        """Of statistics that move with the means of the blocks' terms, by statistic and term."""
-        found = waves_of([sums], central)
+    def of(cls, found: Any, loadings: Any, own: Any) -> Self | None:
+        """Of statistics that move with the means of the blocks' terms, by statistic and term.
+
+        `found` is the `waves_of` one state.
+        """
         if found is None or not found[0][0]:
             return None
         (count,), (size,), (waves,) = found

@@ -235,7 +235,9 @@ class Estimate:
             ranges={name: within},
             notes=[note for note in self.notes if not note.startswith((DEPENDENT, FEW_STRETCHES))],
             dependence=dependence,
-            limits=partial(_image, self, quantity, name, within) if self._limits else None,
+            limits=partial(_image, self, quantity, name, within)
+            if self._limits and len(self._limits(0.95)) == 1
+            else None,
         )
 
     def _with(self, **fields: Any) -> "Estimate":

@@ -12,7 +12,7 @@ from online_mom.persistence.envelope import as_saved
 from online_mom.settings import parameters_of
 
 NESTED = ("template", "model")  # the settings that are streams themselves
-_FREE = ("seed", "absent")  # settings that do not change what the sums mean
+_FREE = ("seed", "absent", "percentiles")  # settings that do not change what the sums mean
 _MAX_DEPTH = 6
 _APPLICATIONS = {"Patience": "callcenter", "ChangePoint": "energy"}
 

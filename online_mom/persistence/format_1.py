@@ -3,6 +3,7 @@
 A user's subclass is saved under its own name, so data are told apart by shape, and not by type.
 """
 
+import math
 from fractions import Fraction
 from typing import Any
 
@@ -84,8 +85,10 @@ def _row_type(width: int, terms: int) -> np.dtype:
 
 
 def _best_fits(states: Any) -> dict[str, Any]:
-    """One row held six variables, with 0 for those that a value lacked. Now there are four."""
-    parts: dict[str, list[bytes]] = {"x": [], "log": [], "reciprocal": [], "small": []}
+    """One row held six variables, with 0 for those that a value lacked. Now each has its own."""
+    parts: dict[str, list[bytes]] = {
+        name: [] for name in ("x", "positive", "log", "product", "reciprocal", "small")
+    }
     for _, saved, saved_squared in states:
         (row,), (squared,) = (
             np.frombuffer(b, _row_type(6, 15)) for b in (saved, saved_squared or saved)
@@ -95,10 +98,55 @@ def _best_fits(states: Any) -> dict[str, Any]:
         zero, negative, tiny = (np.array([_raw(row, v)[1], _raw(squared, v)[1]]) for v in (3, 4, 5))
         whole = np.array([_raw(row, 3)[0], _raw(squared, 3)[0]])
         parts["x"].append(x.tobytes())
-        parts["log"].append(_narrowed(row, [1], *(whole - zero - negative)))
+        logs = np.frombuffer(_narrowed(row, [1], *(whole - zero - negative)), _row_type(1, 3))[0]
+        for name, own in _of_positives(x, logs).items():
+            parts[name].append(own)
         parts["reciprocal"].append(_narrowed(row, [2], *(whole - zero - negative - tiny)))
         parts["small"].append(_narrowed(row, [3, 4, 5], *(zero + negative + tiny)))
-    return {name: {"rows": b"".join(rows)} for name, rows in parts.items()}
+    return {name: {"rows": b"".join(rows)} for name, rows in parts.items()} | {
+        "bins": (None,) * len(states)
+    }
+
+
+def _of_positives(x: Any, logs: Any) -> dict[str, bytes]:
+    """The sums that format 1 lacked only serve errors, and are set so that the model's own
+    stand.
+    """
+    weight, log = sum(map(Fraction, logs["sums"][0])), logs["variables"][0]
+    if not weight:
+        return {
+            name: _like(logs, log, 0, [0] * size)
+            for name, size in (("positive", 5), ("log", 5), ("product", 3))
+        }
+    (variable,), log_var = x["variables"].copy(), sum(map(Fraction, logs["sums"][2])) / weight
+    sums, pivot = [sum(map(Fraction, pair)) for pair in x["sums"]], Fraction(variable["pivot"])
+    sums = [
+        total - (sums[0] - weight) * (-pivot) ** k for k, total in enumerate(sums)
+    ]  # less the zeros
+    mean, var = pivot + sums[1] / weight, sums[2] / weight - (sums[1] / weight) ** 2
+    variable["low"] = max(variable["low"], 0)
+    if (
+        mean <= 0 or var < 0
+    ):  # negative values were taken for zeros, and leave no trace of the others
+        mean = pivot = Fraction(math.exp(log["pivot"]))
+        sums, var = [weight, 0, 0, 0, 0], Fraction(0)
+    product = float(mean) * log["pivot"] + math.sqrt(var * log_var)
+    first = sum(map(Fraction, logs["sums"][1]))
+    return {
+        "positive": _like(logs, variable, pivot, sums),
+        "log": _like(
+            logs, log, log["pivot"], [weight, first, weight * log_var, 0, 3 * weight * log_var**2]
+        ),
+        "product": _like(logs, (product, product, product, 0, 0), product, [weight, 0, 0]),
+    }
+
+
+def _like(row: Any, variable: Any, pivot: Any, sums: list[Any]) -> bytes:
+    """A row of one variable, with the counts of another."""
+    new = np.zeros((), _row_type(1, len(sums)))
+    new[()] = *row.item()[:3], [variable], [_pair(Fraction(total)) for total in sums]
+    new["variables"]["pivot"] = pivot
+    return new.tobytes()
 
 
 def _raw(row: Any, v: int) -> tuple[Any, ...]:

@@ -4,12 +4,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from online_mom.accumulators.local_moments import LocalMoments
 from online_mom.energy import ChangePoint
 from online_mom.errors import Error, NotEnoughData
 from online_mom.families.best_fit import BestFit
 from online_mom.families.family import Family
 from online_mom.inference.estimate import Estimate
 from online_mom.plots.density import density
+from online_mom.plots.histogram import histogram
 from online_mom.plots.parameters import over_time, side_by_side
 from online_mom.plots.scatter import energy_curve, line
 from online_mom.regression.linear import LinearRegression
@@ -31,6 +33,8 @@ def figure_of(obj: Any, data: Any, x: str | None, y: str | None) -> Figure:
         plain = obj._plain()
         if isinstance(plain, Family | BestFit):
             return density(plain, data, x)
+        if isinstance(plain, LocalMoments):
+            return histogram(plain, x)
         if isinstance(plain, ChangePoint):
             return energy_curve(plain, data, x, y)
         if isinstance(plain, LinearRegression) and len(plain.params) - plain.intercept == 1:

@@ -9,7 +9,7 @@ from online_mom.accumulators.inputs import as_column
 from online_mom.families.best_fit import BestFit
 from online_mom.plots.canvas import DATA, canvas, listed, literal
 
-_TAIL = 0.005  # left out at an open end, so that one wild value does not squeeze the rest
+TAIL = 0.005  # left out at an open end, so that one wild value does not squeeze the rest
 _MOST_BARS = 60
 
 
@@ -18,17 +18,14 @@ def density(fit: Any, data: Any, x: str | None) -> Figure:
     best = families[0]
     values = np.asarray(as_column([] if data is None else data), float)
     values = values[np.isfinite(values)]
+    if isinstance(fit, BestFit) and values.min(initial=0) >= 0:
+        values = values[values > 0]  # as the families were fitted to
     low, high = _extent(best, values)
     figure, (axes,) = canvas(f"{type(best).__name__} fit, n = {fit.n:,}")
     tallest = 0.0
     if len(values):
-        edges = _edges(values, low, high)
-        counts = np.histogram(values, edges)[0]
-        heights = counts / len(values) / np.diff(edges)  # as a share of all, shown or not
-        beyond = 1 - counts.sum() / len(values)
-        label = f"data ({beyond:.2%} lie outside the picture)" if beyond else "data"
-        axes.stairs(heights, edges, fill=True, color=DATA, label=label)
-        tallest = heights.max()
+        edges = bar_edges(len(values), not (values % 1).any(), low, high)
+        tallest = draw_bars(axes, edges, np.histogram(values, edges)[0] / len(values))
     grid = np.linspace(low, high, 400)
     grid = np.unique(grid.round()) if best.whole else grid
     for rank, family in enumerate(families):
@@ -45,8 +42,8 @@ def density(fit: Any, data: Any, x: str | None) -> Figure:
 
 
 def _extent(family: Any, values: np.ndarray) -> tuple[float, float]:
-    ends = [*family.ppf(np.array([_TAIL, 1 - _TAIL]))]
-    ends += [*np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest")] if len(values) else []
+    ends = [*family.ppf(np.array([TAIL, 1 - TAIL]))]
+    ends += [*np.quantile(values, [TAIL, 1 - TAIL], method="nearest")] if len(values) else []
     low, high = min(ends), max(ends)
     first, last = family.distribution.support()
     near = (high - low) / 4
@@ -56,9 +53,17 @@ def _extent(family: Any, values: np.ndarray) -> tuple[float, float]:
     )
 
 
-def _edges(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    bars = int(np.clip(np.sqrt(len(values)), 5, _MOST_BARS))
-    if (values % 1).any():
+def draw_bars(axes: Any, edges: np.ndarray, shares: np.ndarray) -> float:
+    """The shares are of all the data, shown or not. Returns the greatest density."""
+    heights, beyond = shares / np.diff(edges), 1 - shares.sum()
+    label = f"data ({beyond:.2%} lie outside the picture)" if beyond > 1e-12 else "data"
+    axes.stairs(heights, edges, fill=True, color=DATA, label=label)
+    return heights.max()
+
+
+def bar_edges(n: int, whole: bool, low: float, high: float) -> np.ndarray:
+    bars = int(np.clip(np.sqrt(n), 5, _MOST_BARS))
+    if not whole:
         return np.linspace(low, high, bars + 1)
     width = np.ceil((high - low + 1) / max(bars, 25))  # as many whole numbers in each bar
     first = np.floor(low)

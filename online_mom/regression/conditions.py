@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import NamedSums, Sums
+from online_mom._kernels import NamedSums, Sums, waves_of
 from online_mom.errors import Error
 from online_mom.inference.dependence import Dependence
 from online_mom.regression.polynomials import (
@@ -144,7 +144,7 @@ class Sample:
         columns = [blocked.index(monomial) for monomial in self.places]
         loadings[:, columns] = combinations @ self._coefficients(theta, self.pivots)
         own = combinations @ self.cov(theta, centred=True) @ combinations.T
-        return Dependence.of(self.sums, loadings, own.astype(float))
+        return Dependence.of(waves_of([self.sums], False), loadings, own.astype(float))
 
 
 def _decimals(sums: Sums) -> tuple[list[float], dict[Monomial, Decimal]]:

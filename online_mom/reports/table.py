@@ -49,13 +49,15 @@ def distinct(titles: Iterable[str]) -> list[str]:
     return list(taken)[1:]
 
 
-def table_of(obj: Any) -> Table:
+def table_of(obj: Any, leaf: Any = None) -> Table:
+    """`leaf` reads the states, in place of the innermost template."""
+    leaf = obj._leaf if leaf is None else leaf
     with obj._state as state:
         keys, states = obj._rows(state)
         remarks = {i: states[i] for i in np.flatnonzero([type(s) is str for s in states]).tolist()}
         for i in remarks:
-            states[i] = obj._leaf._state.blank()
-        fits = obj._leaf._tabulate(states)
+            states[i] = leaf._state.blank()
+        fits = leaf._tabulate(states)
     fits.status[list(remarks)] = list(remarks.values())
     return Table(keys, fits)
 

@@ -88,13 +88,16 @@ class Collection(Enclosing):
         with self._state as state:
             return self._handed_out(state.snapshot())
 
-    def to_frame(self, backend: Any = "pandas", names: Sequence[str] | None = None) -> Any:
+    def to_frame(
+        self, backend: Any = "pandas", names: Sequence[str] | None = None, percentiles: Any = None
+    ) -> Any:
         """A row for each key: `n`, `n_missing`, each parameter and its `_se`, figures, `status`.
 
         `backend` is "pandas", "polars" or "pyarrow". Tuples and nested scopes make several key
-        columns, which `names` can rename.
+        columns, which `names` can rename. `percentiles` chooses those of a `LocalMoments`.
         """
-        return as_frame(table_of(self), backend, names)
+        leaf = self._leaf if percentiles is None else self._leaf.clone({"percentiles": percentiles})
+        return as_frame(table_of(self, leaf), backend, names)
 
 
 class Grouped(Collection):

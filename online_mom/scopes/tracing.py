@@ -48,7 +48,9 @@ def quick_trace(scope: Any, batch: Batch, reading: Any) -> Trace | None:
             return None
         read = partial(_read_one, scope, reading)
         return lambda batch: trace_coefficient(state, batch, template.clone(), reading, read)
-    if not isinstance(template, Summarised) or overridden(type(template), str(reading)):
+    if not (isinstance(template, Summarised) and template._reads_x_alone) or overridden(
+        type(template), str(reading)
+    ):
         return None
     read_all = partial(_read_all, template, reading)
     read_all(Summary(trace_summaries(state.blank(), batch[:0])))

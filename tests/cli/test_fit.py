@@ -105,7 +105,17 @@ def test_the_simulated_meter_gives_back_its_curve(run, examples):
 def test_best_finds_the_simulated_family(run, examples):
     fits = run("fit", examples / "calls.csv", "--x handle --by queue --model best --json").json()
     assert [fit["model"] for fit in fits] == ["Gamma"] * 3
-    assert all(min(f["statistics"], key=f["statistics"].get) == "aic_Gamma" for f in fits)
+    assert all(f["statistics"]["aic_Gamma"] < f["statistics"]["aic_LogNormal"] for f in fits)
+    assert not any("no family fits" in note for f in fits for note in f["notes"])
+
+
+def test_quantiles(run, examples):
+    (fit,) = run(
+        "fit", examples / "calls.csv", "--x handle --model quantiles:50,99.5 --json"
+    ).json()
+    handle = pd.read_csv(examples / "calls.csv").handle.dropna()
+    expected = np.quantile(handle, [0.5, 0.995], method="inverted_cdf")
+    assert [fit["params"][name] for name in ("p50", "p99.5")] == pytest.approx(expected, rel=0.02)
 
 
 def test_every_family_is_offered():

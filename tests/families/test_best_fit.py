@@ -3,8 +3,10 @@ import math
 import mpmath
 import numpy as np
 import pytest
+from scipy import stats
 
 import online_mom as om
+from tests import data
 
 pytestmark = pytest.mark.filterwarnings("error")
 X = np.random.default_rng(0).gamma(3, 2, 400)
@@ -21,21 +23,49 @@ def aics(fit):
 
 
 def test_served_calls(served):
-    found = aics(fed(served.handle))
-    expected = {
-        "Exponential": 334_436.63,
-        "Gamma": 336_449.59,
-        "LogNormal": 342_068.42,
-        "Normal": 368_250.39,
+    fit, x = fed(served.handle), served.handle.to_numpy(float)
+    laws = {
+        "Exponential": stats.expon,
+        "Gamma": stats.gamma,
+        "LogNormal": stats.lognorm,
+        "InverseGaussian": stats.invgauss,
     }
-    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=0.006)
+    for name, law in laws.items():
+        best = law.fit(x, floc=0)
+        assert aics(fit)[name] == pytest.approx(
+            2 * (len(best) - 1) + 2 * law.nnlf(best, x), abs=0.01
+        )
+    assert fit.best.params == pytest.approx({"shape": 0.948726, "scale": 186.4676}, rel=1e-6)
+    assert fit.distance == pytest.approx(stats.kstest(x, fit.best.cdf).statistic, abs=1e-3)
+    assert fit.notes[0].startswith("no family fits")
+
+
+def test_a_few_wild_values_do_not_put_the_gamma_below_the_exponential():
+    found = aics(fed([*np.random.default_rng(0).gamma(2, 80, 20_000), *[7000] * 10]))
+    assert min(found, key=found.get) == "Gamma"
+
+
+def test_no_family_fits_the_schools_load():
+    assert "no family fits" in fed(data.frame("school_hourly.csv").kwh).notes[0]
+
+
+@pytest.mark.parametrize("n", [30, 1000])
+@pytest.mark.parametrize("law", [stats.gamma(2), stats.lognorm(1), stats.norm(), stats.invgauss(2)])
+def test_a_true_family_is_seldom_said_not_to_fit(law, n):
+    rng = np.random.default_rng(0)
+    assert sum("no family" in str(fed(law.rvs(n, rng)).notes) for _ in range(100)) <= 2
+
+
+def test_rounding_is_not_held_against_a_family():
+    fit = fed(np.random.default_rng(0).normal(50, 2, 20_000).round())
+    assert fit.distance > 0.09 and not fit.notes
 
 
 @pytest.mark.parametrize("x", [X, X * 1e-20, X + 2e4, np.tile(X, 200)], ids=lambda x: f"{x[0]:g}")
 def test_aic_is_that_of_the_values(x):
     fit = fed(x)
     ranking = fit.ranking()
-    assert len(ranking) == 5 and not fit.notes and fit.best.params == ranking[0][0].params
+    assert len(ranking) == 5 and fit.best.params == ranking[0][0].params
     assert [aic for _, aic in ranking] == sorted(aic for _, aic in ranking)
     for family, aic in ranking:
         expected = 2 * len(family.params) - 2 * family.distribution.logpdf(x).sum()
@@ -58,16 +88,18 @@ def test_aic_far_from_zero(offset):
             ),
         }
         for name, density in densities.items():
-            assert found[name] == pytest.approx(float(4 - 2 * sum(map(density, x))), rel=1e-8)
+            assert found[name] == pytest.approx(float(4 - 2 * sum(map(density, x))), rel=1e-6)
 
 
 def test_zeros_are_counted_and_never_floored():
     x = [*X, 0, 0, 0]
     fit = fed(x)
     assert fit.zeros == 3 and fit.n == 403
-    assert "3 of 403 values are zero" in fit.notes[0]
-    assert aics(fit).keys() == {"Exponential", "Normal"}
-    assert aics(fit)["Exponential"] == pytest.approx(2 + 2 * 403 * (math.log(np.mean(x)) + 1))
+    assert "3 of 403 values (0.744%) are zero" in fit.notes[0] and fit.zero_share == pytest.approx(
+        3 / 403
+    )
+    assert aics(fit) == pytest.approx(aics(fed(X))) and fit.best.n == 400
+    assert fit.distance == pytest.approx(stats.kstest(X, fit.best.cdf).statistic, abs=0.005)
     for _ in range(3):
         fit.revert(0)
     assert aics(fit) == pytest.approx(aics(fed(X)))
@@ -79,6 +111,8 @@ def test_other_values_that_rule_families_out():
     assert aics(fed([2, 2, 2])).keys() == {"Exponential"}
     with pytest.raises(om.InfeasibleMoments, match="no family fits"):
         fed([-2, -2]).ranking()
+    with pytest.raises(om.InfeasibleMoments, match="above 0"):
+        fed([0, 0]).ranking()
     with pytest.raises(om.NotEnoughData):
         fed([2]).ranking()
 

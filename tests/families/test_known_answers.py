@@ -152,12 +152,12 @@ def test_counts_at_the_edge_keep_an_interval():
 
 def test_notes():
     rng = np.random.default_rng(0)
-    (note,) = fed(om.Uniform(independent=True), [*range(40), 100]).estimate().notes
+    note, *_ = fed(om.Uniform(independent=True), [*range(40), 100]).estimate().notes
     assert "excludes observed values" in note and "100" in note
-    (note,) = fed(om.Poisson(), rng.negative_binomial(3, 0.4, 200)).estimate().notes
+    note, *_ = fed(om.Poisson(), rng.negative_binomial(3, 0.4, 200)).estimate().notes
     assert "too dispersed for a Poisson" in note
     for family in om.Exponential(), om.Normal(sigma=1):
-        (note,) = fed(family, rng.gamma(9, 1, 200)).estimate().notes
+        note, *_ = fed(family, rng.gamma(9, 1, 200)).estimate().notes
         assert "times what the family implies" in note
 
 

@@ -13,9 +13,11 @@ from pathlib import Path
 import msgpack
 import numpy as np
 import pytest
+from scipy import special
 
 import online_mom as om
 from online_mom.checks import expect_alike
+from online_mom.checks.comparison import readings_of
 from tests import exact
 from tests.regression.feeding import textbook
 from tests.state.examples import examples
@@ -24,7 +26,7 @@ from tests.state.test_saving import sealed
 FOLDER = Path(__file__).parent / "format_1"
 EVENTS = json.loads((FOLDER / "events.json").read_text())
 ERRORS = json.loads((FOLDER / "errors.json").read_text())
-NEWER = {"Autoregression"}  # than format 1
+NEWER = {"Autoregression", "LocalMoments"}  # than format 1
 TEMPLATES = {name: template for name, (template, _) in examples().items()} | {
     "BestFit-zeros": om.BestFit(),
     "BestFit-negative": om.BestFit(),
@@ -49,7 +51,18 @@ def unpickled(name):
 
 def expect_same_sums(a, b):
     """Format 1 has no blocks, so only textbook errors can agree with those of a fresh state."""
-    expect_alike(*map(without_blocks, (a, b)))
+    if not isinstance(a._leaf, om.BestFit):
+        return expect_alike(*map(without_blocks, (a, b)))
+    # Nor has it a BestFit's bins, or the sums behind the observed errors of a fit to logarithms.
+    first, second = (
+        {
+            path: value
+            for path, value in readings_of(own).items()
+            if {"values", "params"} & {*path} or len(path) < 2
+        }
+        for own in (a, b)
+    )
+    assert first == pytest.approx(second, rel=1e-8, nan_ok=True)
 
 
 def without_blocks(stream):
@@ -82,7 +95,8 @@ def test_it_opens_whole_and_goes_on(name, opened):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in ERRORS if not name.startswith(("size", "period"))]
+    "name",
+    [name for name in ERRORS if not name.startswith(("size", "period")) and "BestFit" not in name],
 )
 def test_errors_are_those_that_it_gave(name):
     """A window is left out: it holds its events, so its errors now allow for their dependence."""
@@ -92,6 +106,17 @@ def test_errors_are_those_that_it_gave(name):
         if errors:
             ours = loaded._leaf._around(state).estimate().std_errors
             assert {k: ours[k] for k in errors} == pytest.approx(errors, rel=1e-9, nan_ok=True)
+
+
+def test_a_best_fit_has_its_models_errors_and_no_distance_until_it_is_fed():
+    loaded = from_file("BestFit")
+    estimate, n = loaded.estimate(), loaded.moments.n_eff
+    shape = estimate.params["shape"]
+    information = n * (shape * special.polygamma(1, shape) - 1) / shape
+    assert estimate.std_errors["shape"] == pytest.approx(information**-0.5)
+    assert np.isnan(loaded.distance)
+    loaded.update_many(np.random.default_rng(0).gamma(2, 3, 10_000))
+    assert loaded.distance < 0.02
 
 
 def test_it_grows_blocks_as_it_is_fed():

@@ -68,15 +68,60 @@ class Transform:
 @final
 @cclass
 class Logarithm(Transform):
-    """log x, of the values above 0."""
+    """The logarithm of (x - origin) / unit, where that is above 0."""
+
+    origin: double
+    per_unit: double
+
+    def __init__(self, origin: float = 0.0, unit: float = 1.0) -> None:
+        self.origin, self.per_unit = origin, 1 / unit
+
+    @cfunc
+    @nogil
+    @exceptval(check=False)
+    def apply(self, x: pointer[double], out: pointer[double], count: cython.int) -> cython.void:
+        origin, per_unit = self.origin, self.per_unit
+        for i in range(count):
+            share = (x[i] - origin) * per_unit
+            result = logarithm(share)
+            out[i] = result if share > 0 else NAN
+
+
+@final
+@cclass
+class AboveZero(Transform):
+    """The values above 0, as they are."""
 
     @cfunc
     @nogil
     @exceptval(check=False)
     def apply(self, x: pointer[double], out: pointer[double], count: cython.int) -> cython.void:
         for i in range(count):
-            result = logarithm(x[i])
-            out[i] = result if x[i] > 0 else NAN
+            out[i] = x[i] if x[i] > 0 else NAN
+
+
+@final
+@cclass
+class Product(Transform):
+    """The product of two transforms of one variable."""
+
+    first: Transform
+    second: Transform
+
+    def __init__(self, first: Transform, second: Transform) -> None:
+        self.first, self.second = first, second
+
+    @cfunc
+    @nogil
+    @exceptval(check=False)
+    def apply(self, x: pointer[double], out: pointer[double], count: cython.int) -> cython.void:
+        factors = declare(double[64])
+        start: cython.int
+        self.first.apply(x, out, count)
+        for start in range(0, count, 64):
+            self.second.apply(x + start, factors, min(count - start, 64))
+            for i in range(min(count - start, 64)):
+                out[start + i] *= factors[i]
 
 
 @final

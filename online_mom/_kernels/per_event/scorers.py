@@ -13,6 +13,7 @@ if not cython.compiled:
     from ..input.fields import Field
     from ..input.scope_arguments import Absent, given
     from ..states.protocol import State
+    from .empirical import Quantiled
     from .fitted import Fitted
     from .records import as_record
     from .streams import Features, Stream, Univariate, Value
@@ -86,6 +87,11 @@ class Tails(Wrapper):
         model = self.present()
         if value != value or not self.is_ready(model._state):
             return 0.0
+        if isinstance(model, Quantiled):
+            law = cast(Quantiled, model)._empirical()
+            return (
+                max(law.score(value, self.side, model._state.worth()), 0.0) if law.weight else 0.0
+            )
         below: double
         above: double
         try:

@@ -88,7 +88,7 @@ def belief(
     spread *= 2.0 / 9 / pooled
     score = (cbrt(mean / total / own) - 1 + spread) / sqrt(spread)  # Wilson and Hilferty's
     score -= GATE + 30 / size  # in a small sample, a false find widens an interval by more
-    return min(score, 1.0) if score > 0 and size >= 10 else 0.0
+    return min(score, 1.0) if score > 0 and size >= (10 if count >= 4 else 40) else 0.0
 
 
 @cfunc

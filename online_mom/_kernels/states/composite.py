@@ -24,7 +24,7 @@ if not cython.compiled:
     from ..input.places import Place
     from ..input.transforms import Transform
     from .protocol import State, Tally
-    from .sums import INDEPENDENT, Sums
+    from .sums import Sums
 
 
 ROWS_TO_TRANSFORM = declare(cython.const[cython.int], 1 << 16)  # at once: they stay in the cache
@@ -104,6 +104,9 @@ class Composite(State):
 
     @ccall
     def add_batch(self, batch: Batch) -> cython.int:
+        if batch.size <= ROWS_TO_TRANSFORM:
+            self.sum_slab((self, batch))
+            return 0
         size = max(batch.size // 8 + 1, 4 * ROWS_TO_TRANSFORM)
         starts = range(0, batch.size, size)
         slabs = [(self.blank(), batch[start : start + size]) for start in starts]
@@ -117,8 +120,9 @@ class Composite(State):
     def sum_slab(self, task: tuple) -> State:
         total: Composite = task[0]
         slab: Batch = task[1]
-        for start in range(0, slab.size, ROWS_TO_TRANSFORM):
-            rows = slab[start : start + ROWS_TO_TRANSFORM]
+        step = ROWS_TO_TRANSFORM * (1 if any(self.transforms) else 4)
+        for start in range(0, slab.size, step):
+            rows = slab[start : start + step] if slab.size > step else slab
             for i in range(len(self.parts)):
                 total.part(i).add_batch(self.batch_for(i, rows))
         return total
@@ -196,10 +200,13 @@ class Composite(State):
     @ccall
     def only_sums(self) -> Sums:
         for i in range(1, len(self.parts)):
-            own = self.part(i).only_sums()
-            if own is None or own.source is not INDEPENDENT:
+            if not self.part(i).is_independent():
                 return None
         return self.part(0).only_sums()
+
+    @ccall
+    def is_independent(self) -> cython.bint:
+        return self.part(0).is_independent()
 
     def dump(self) -> Any:
         return self.dump_many([self])

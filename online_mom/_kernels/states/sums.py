@@ -601,13 +601,6 @@ class Sums(State):
         layout = self.layout
         return rearranged(self, full_layout(1, layout.shape.axes[v].top, layout.counts), [v])
 
-    def from_0(self) -> "Sums":
-        """A copy whose minimum is unknown if it is below 0, for data whose negatives have faded."""
-        other = cast(Sums, self.copy())
-        if variables_of(other.row).low < 0:
-            variables_of(other.row).flags |= LOW_UNKNOWN
-        return other
-
     def assume(self, n: int, sums: list[Any], error: double, constant: bool) -> None:
         """Become the state of one variable with these (high, low) sums of plain powers."""
         shape = address(self.layout.shape)
