@@ -54,3 +54,5 @@ from .scopes.keyed import Grouped as Grouped
 from .scopes.keyed import Tumbling as Tumbling
 from .scopes.moving import Decayed as Decayed
 from .scopes.moving import Rolling as Rolling
+from .scopes.sensors import Rate as Rate
+from .scopes.sensors import TimeWeighted as TimeWeighted

@@ -77,6 +77,9 @@ if TYPE_CHECKING:
     from .per_event.streams import *
     from .per_event.traces import *
     from .per_event.wrappers import *
+    from .sensors.followers import *
+    from .sensors.registers import *
+    from .sensors.stretches import *
     from .solvers.cosines import *
     from .solvers.formulas import *
     from .solvers.least_squares import *
@@ -100,6 +103,7 @@ if TYPE_CHECKING:
     from .states.shelf import *
     from .states.sums import *
     from .states.tails import *
+    from .states.timeline import *
     from .states.waves import *
     from .states.window import *
     from .sums.batches import *

@@ -116,10 +116,11 @@ class LocalMoments(Quantiled, OfNumbers):
                 f"the share to cut from each end must be from 0 to under 0.5, not {share!r}"
             )
         fit = copy.copy(self)
-        if fit.n and (
-            fit._sums.weight == fit.n or (fit.weights == "counts" and fit._sums.weight % 1 == 0)
+        events = fit._sums.n_eff if fit.n else 0
+        if events and (
+            math.isclose(events, fit.n) or (fit.weights == "counts" and events % 1 == 0)
         ):
-            share = int(share * fit._sums.weight) / fit._sums.weight
+            share = int(share * round(events)) / round(events)
         return fit._empirical().mean_between(share, 1 - share)
 
     def distance(self, family: Any) -> float:
@@ -135,7 +136,7 @@ class LocalMoments(Quantiled, OfNumbers):
             raise Error(
                 f"distance needs a fitted distribution, which has a cdf, not {family!r:.60}"
             )
-        return largest_gap(self._empirical(), family.cdf)
+        return largest_gap(self._empirical(), family)
 
     def estimate(self) -> Estimate:
         """The `percentiles` of the feed behind the data, with intervals that assume no family.
@@ -155,6 +156,10 @@ class LocalMoments(Quantiled, OfNumbers):
         >>> s.estimate_ppf(0.95).conf_int()
         {'ppf(0.95)': (936.0, 964.0)}
         """
+        if np.ndim(q):
+            raise Error(
+                "estimate_ppf takes one quantile: for several, set percentiles and call estimate()"
+            )
         check_share("q", q)
         return self._estimate_at({f"ppf({q:g})": float(q)})
 
@@ -162,20 +167,31 @@ class LocalMoments(Quantiled, OfNumbers):
         fit = copy.copy(self)
         if not fit._empirical().weight:
             raise NotEnoughData(NO_DATA)
-        return estimate_quantiles(type(self).__name__, fit.ppf, shares, fit.moments)
+        return estimate_quantiles(type(self).__name__, fit, shares)
 
 
 def largest_gap(
-    law: Empirical, cdf: Callable[[Any], Any], above: float = -math.inf, tick: float = 0.0
+    law: Empirical, family: Any, above: float = -math.inf, rounded: bool = False
 ) -> float:
-    """Of the values `above` some least one, which may have been rounded to a `tick`."""
+    """Of the values `above` some least one. If `rounded`, each may be out by their usual step."""
     x, before, through = law.outline()
     kept, cut = x > above, law.tail(above, False, True)
     if not kept.any():
         return math.nan
-    x = x[kept]
-    model = cdf(np.nextafter(x - tick / 2, -math.inf)), cdf(x + tick / 2)
-    return float(np.abs((np.array([before[kept], through[kept]]) - cut) / (1 - cut) - model).max())
+    x, before, through = (
+        x[kept],
+        (before[kept] - cut) / (1 - cut),
+        (through[kept] - cut) / (1 - cut),
+    )
+    steps = np.diff(np.unique(x[through > before]))
+    step = np.median(steps) if rounded and len(steps) >= 5 else 0.0
+    # The cdf of some of scipy's distributions of counts rises between the counts.
+    left = (
+        family.cdf(x) - family.pmf(x)
+        if hasattr(family, "pmf")
+        else family.cdf(np.nextafter(x - step, -math.inf))
+    )
+    return float(np.maximum(through - family.cdf(x + step), left - before).max())
 
 
 def checked_percentiles(percentiles: Any) -> tuple[float, ...]:

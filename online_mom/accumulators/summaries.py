@@ -73,15 +73,16 @@ class Summary:
 
 
 def on_outlier(summary: Summary) -> list[str]:
-    """A note if one value makes most of the variance. The summary is of one state, in floats."""
-    if not (summary.order > 1 and summary.n_eff >= 20 and summary.var > 0):
+    """A note if one value, or a few, make most of the variance. The summary is of one state."""
+    n, weighted = summary.n_eff, summary.n_eff != summary.n
+    if not (summary.order > 1 and n >= 10 and summary.var > 0) or (weighted and summary.order < 4):
         return []
     value = max(summary.min, summary.max, key=lambda end: abs(end - summary.mean))
-    share = (value - summary.mean) ** 2 / summary.var / summary.n_eff
-    if summary.order >= 4:  # which tells whether the value has faded, or has company
-        share = min(share, math.sqrt(summary.standardised(4) / summary.n_eff))
-    elif summary.n_eff != summary.n:
-        return []
-    return [f"a single value, {value:.6g}, makes {min(share, 1):.0%} of the variance"] * bool(
-        share > 0.5
-    )
+    share = (value - summary.mean) ** 2 / summary.var / n
+    # The squares of all the values' shares add up to this, whichever have faded.
+    squares = summary.standardised(4) / n if summary.order >= 4 else share**2
+    share = min(share, math.sqrt(squares))
+    if share > min(max(50 / n, 0.5), 0.85):  # in a small sample, half is nothing unusual
+        named = "" if weighted else f", {value:.6g},"
+        return [f"a single value{named} makes {min(share, 1):.0%} of the variance"]
+    return ["a few values make most of the variance"] * bool(n >= 500 and squares > 0.2)

@@ -12,6 +12,7 @@ from online_mom._kernels import Univariate
 from online_mom.accumulators.inputs import raw_columns
 from online_mom.checks.comparison import expect
 from online_mom.errors import Error
+from online_mom.scopes.sensors import Rate
 from online_mom.settings import overridden
 
 SIZE = 240
@@ -36,6 +37,9 @@ class Events:
         else:
             record = {name: np.array(column, float) for name, column in raw_columns(x).items()}
             x, first = record, next(iter(record.values()))
+        if any(isinstance(scope, Rate) for scope in template._nesting()):
+            y = None if y is None else np.abs(y).cumsum()
+            first[:] = first if leaf._takes_records else np.abs(first).cumsum()
         size = len(first)
         first[size // 3] = math.nan
         keys = [rng.choice(["a", "b"], size) for _ in range(template._n_keys)]

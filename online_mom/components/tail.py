@@ -12,6 +12,7 @@ from online_mom.components.component import OfModel
 from online_mom.errors import Error
 from online_mom.families.family import Family
 from online_mom.regression.predictions import Predictive
+from online_mom.scopes.sensors import Rate
 from online_mom.settings import overridden, whole_number
 
 _SIDES = {"both": 0, "upper": 1, "lower": -1}
@@ -52,6 +53,10 @@ class TailScorer(Tails, OfModel, base.AnomalyDetector):
         self._adopt(model)
         if tail not in [*_SIDES]:
             raise Error(f"tail must be 'both', 'upper' or 'lower', not {tail!r}")
+        if any(isinstance(scope, Rate) for scope in self.model._nesting()):
+            raise Error(
+                "a Rate's model is of rates, so it cannot score the register's own readings"
+            )
         self.tail, fit = tail, self._present()
         if not isinstance(fit, Family | LocalMoments | Predictive):
             raise Error(

@@ -16,6 +16,8 @@ from online_mom.inference.estimate import Estimate
 # A winner is wrong if its distance passes TOLERATED + CHANCE / sqrt(n). For a true family that was
 # fitted to the same data, under 1 sample in 100 passes the second term alone.
 TOLERATED, CHANCE = 0.01, 1.2
+SHAPE_SHARE = 0.45  # of the inflation of a mean's error, which a misfit of shape has at most
+GROSS = 0.15  # a distance that dependence does not excuse
 FADED_SHARE = 1e-6  # of the weight, below which a zero or a negative value is forgotten
 
 
@@ -109,7 +111,8 @@ class Contest:
         self.ranking.sort(key=lambda entry: entry[1])
 
     def _count(self, kind: str) -> str:
-        return f"{self.found[kind]:,.10g} of {self.whole.weight:,.10g} values"
+        digits = 4 if self.whole.weight % 1 and self.whole.weight < 1000 else 10
+        return f"{self.found[kind]:,.{digits}g} of {self.whole.weight:,.{digits}g} values"
 
     @cached_property
     def _averages(self) -> Averages | None:
@@ -145,33 +148,29 @@ class Contest:
     def _data(self) -> Any:
         return empirical_of(self.state["bins"])
 
-    def distance(self, tick: float = 0.0) -> float:
+    def distance(self, rounded: bool = False) -> float:
         if self._data.weight < 0.9 * self.whole.weight:  # state saved in format 1 has no bins
             return math.nan
         return largest_gap(
-            self._data, self.ranked()[0][0].cdf, -math.inf if self.signed else 0.0, tick
+            self._data, self.ranked()[0][0], -math.inf if self.signed else 0.0, rounded
         )
 
     def _misfit(self) -> list[str]:
         """Values that were rounded, such as whole seconds, are not held against the family."""
         if not self.ranking:
             return []
-        distance = self.distance()
-        excess = (
-            (min(distance, self.distance(self._data.tick)) - TOLERATED)
-            * math.sqrt(self.sums.n_eff)
-            / CHANCE
-        )
-        if not (excess > 1 and excess > max(self.estimate.inflation.values())):
+        unexplained = self.distance(rounded=True)
+        excess = (unexplained - TOLERATED) * math.sqrt(self.sums.n_eff) / CHANCE
+        if not excess > 1:
             return []
-        return [
-            f"no family fits: the best, {type(self.ranking[0][0]).__name__}, has a cdf up to "
-            f"{distance:.2g} from the data's. LocalMoments gives the data's own percentiles"
-        ]
+        best = f"the best, {self.estimate.model}, has a cdf up to {self.distance():.2g} from the data's"
+        if unexplained > GROSS or excess > SHAPE_SHARE * max(self.estimate.inflation.values()):
+            return [f"no family fits: {best}. LocalMoments gives the data's own percentiles"]
+        return [f"{best}, and the events are too dependent to tell whether that is chance"]
 
     def notes(self) -> tuple[str, ...]:
         notes = self._misfit()
-        if self.zero_share and not self.signed:
+        if self.zero_share and self.ranking and not self.signed:
             notes.append(
                 f"{self._count('zero')} ({self.zero_share * 100:.3g}%) are zero: "
                 "the families are fitted to the others"

@@ -4,6 +4,7 @@ A user's subclass is saved under its own name, so data are told apart by shape, 
 """
 
 import math
+from datetime import datetime, timedelta
 from fractions import Fraction
 from typing import Any
 
@@ -24,6 +25,11 @@ def to_format_2(description: dict[str, Any], data: Any, *annex: Any) -> tuple[An
     for level in levels:
         if level.get("variables") == _BEST_FIT:
             del level["variables"], level["terms"]
+        period = level.get("period") if "keep" in level else None
+        if period and not (
+            period if isinstance(period, timedelta) else timedelta(seconds=period)
+        ) % timedelta(weeks=1):
+            level["origin"] = datetime(1970, 1, 1)  # weeks began on Thursday
     # Only models of named variables read this. A user's subclass cannot be told from its name.
     levels[-1]["absent"] = 0
     return description, data, *(_named(("job", "ids", "session"), each) for each in annex)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import special
 
+from online_mom.inference.estimate import telling_digits
 from online_mom.plots.canvas import DATA, FIT, canvas, literal
 from online_mom.plots.density import TAIL, bar_edges, draw_bars
 
@@ -21,7 +22,11 @@ def histogram(local: Any, x: str | None) -> Figure:
     for rank, (name, value) in enumerate([*local._values().items()][:6]):
         if edges[0] <= value <= edges[-1]:
             left.axvline(
-                value, ymax=0.6, color=f"C{rank}", linewidth=1, label=f"{name}: {value:.6g}"
+                value,
+                ymax=0.6,
+                color=f"C{rank}",
+                linewidth=1,
+                label=f"{name}: {value:.{max(telling_digits(value, (high - low) / 10), 4)}g}",
             )
     left.set(xlabel=literal(x or "x"), ylabel="density", ylim=(0, 1.7 * tallest))
     left.legend(frameon=False, ncols=2, fontsize="small", loc="upper right")

@@ -27,6 +27,10 @@ def side_by_side(fits: Sequence[Fit], model: str, subject: str) -> Figure:
     for axes, (name, (value, low, high)) in zip(grid, panels.items(), strict=False):
         axes.plot(value, places, "o", color=FIT)
         axes.hlines(places, low, high, color=FIT)
+        ends = axes.set_xlim(axes.get_xlim())
+        unbounded = np.isinf(low) | np.isinf(high)  # such an interval runs off the edge
+        if unbounded.any():
+            axes.hlines(places[unbounded], *np.clip([low, high], *ends)[:, unbounded], color=FIT)
         axes.set_xlabel(literal(name, 36))
         axes.locator_params("x", nbins=5)
     for spare in grid[len(panels) :]:
@@ -56,7 +60,10 @@ def over_time(fits: Sequence[Fit], level: int, model: str, subject: str) -> Figu
     lines = {group: rows for group, rows in members.items() if group in largest}
     for axes, (name, readings) in zip(grid, panels.items(), strict=True):
         for colour, rows in enumerate(lines.values()):
-            starts, (value, low, high) = [fits[i].keys[level] for i in rows], readings[:, rows]
+            starts, (value, low, high) = (
+                [fits[i].keys[level] for i in rows],
+                _closed(readings)[:, rows],
+            )
             axes.plot(starts, value, ".-", color=f"C{colour}", markersize=4, linewidth=1)
             axes.fill_between(starts, low, high, color=f"C{colour}", alpha=0.2, linewidth=0)
         _fit_view(axes, readings[:, np.concatenate([*lines.values()])])
@@ -73,9 +80,20 @@ def over_time(fits: Sequence[Fit], level: int, model: str, subject: str) -> Figu
     return figure
 
 
+def _closed(readings: np.ndarray) -> np.ndarray:
+    """With each infinite end moved to just far beyond the view, where it can be drawn."""
+    finite = readings[np.isfinite(readings)]
+    if not len(finite):
+        return readings
+    reach = 10 * (np.ptp(finite) or abs(finite[0]) or 1)
+    return np.clip(readings, finite.min() - reach, finite.max() + reach)
+
+
 def _fit_view(axes: Any, readings: np.ndarray) -> None:
     """Show every estimate, but let the vast band of a nearly empty interval run off the edge."""
-    value, low, high = (row[np.isfinite(row)] for row in readings)
+    value, low, high = (
+        row[np.isfinite(row)] for row in np.where(np.isinf(readings), readings[0], readings)
+    )
     if len(low) and len(high):
         bottom = min(value.min(), np.quantile(low, 0.25))
         top = max(value.max(), np.quantile(high, 0.75))

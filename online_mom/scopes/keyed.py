@@ -19,7 +19,7 @@ from online_mom.contract import Contract, merge
 from online_mom.errors import BadCall, IncompatibleState, UnknownKey
 from online_mom.reports.frames import as_frame
 from online_mom.reports.table import table_of
-from online_mom.scopes.calendars import Calendar, zone_name
+from online_mom.scopes.calendars import NAMED, calendar_of, zone_name
 from online_mom.scopes.nesting import Enclosing, documented
 from online_mom.scopes.spans import (
     NEVER,
@@ -27,7 +27,6 @@ from online_mom.scopes.spans import (
     as_given,
     checked_span,
     largest_jump,
-    period_in_nanoseconds,
 )
 from online_mom.settings import whole_number
 
@@ -47,10 +46,16 @@ class Collection(Enclosing):
     def _blocks(self) -> list[tuple[Any, Contract]]:
         with self._state as state:
             items = self.items()
+            apart = self._keeps_order and len(items) > 1  # each is a feed of its own
             for _, part in items:
+                if apart:  # or a quiet sensor's last reading would hold until the others' present
+                    part._state.stand_alone()
                 if state.now != NEVER:
                     part._state.advance(state.now)
-        return [(key, part._plain()) for key, part in items]
+        blocks = [(key, part._plain()) for key, part in items]
+        for _, block in blocks if apart else ():
+            block._state.stand_alone()
+        return blocks
 
     def _plain(self) -> Contract:
         if isinstance(self.template, Enclosing):
@@ -111,6 +116,7 @@ class Grouped(Collection):
     """
 
     _key_title = "group"
+    _keeps_order = True
     _documented = documented("key, ")
 
     def __init__(self, template: Any) -> None:
@@ -122,12 +128,6 @@ class Grouped(Collection):
         except TypeError:
             keys = sorted(state.members, key=_rank)
         return keys, [*map(state.members.__getitem__, keys)]
-
-    def _blocks(self) -> list[tuple[Any, Contract]]:
-        blocks = super()._blocks()
-        for _, block in blocks if len(blocks) > 1 else ():
-            block._state.stand_alone()
-        return blocks
 
     def total(self) -> Any:
         """A plain copy of the template that holds every event."""
@@ -198,8 +198,9 @@ def _rank(key: Any) -> tuple[Any, ...]:
 class Tumbling(Collection):
     """A state for each interval of `period`, by event time. Its key is the interval's start.
 
-    Intervals are counted from midnight at the start of 1970, on the clock of `tz` if one is given.
-    With `keep`, only that many of the latest intervals stay.
+    `period` is a span, or "day", "week", "month", "quarter" or "year". Intervals follow the clock
+    of `tz` if one is given. They are counted from the start of 1970, whole weeks from a Monday,
+    unless `origin` is a time at which one starts. With `keep`, only that many of the latest stay.
 
     >>> b = om.Tumbling(om.Moments(), period=1800)
     >>> b.update_many([10, 20, 60], t=[5, 4000, 1000])
@@ -210,23 +211,46 @@ class Tumbling(Collection):
     _state: Periods
     _key_title = "start"
     _documented = documented("")
-    period: Span
+    period: Span | str
+    origin: Any
     keep: int | None
     tz: str | None
 
     def __init__(
-        self, template: Any, period: Span, keep: int | None = None, tz: str | tzinfo | None = None
+        self,
+        template: Any,
+        period: Span | str,
+        keep: int | None = None,
+        tz: str | tzinfo | None = None,
+        origin: Any = None,
     ) -> None:
         prototype = self._adopt(template)
-        self.period, self.tz = checked_span("period", period), zone_name(tz)
+        self.period = period if isinstance(period, str) else checked_span("period", period)
+        self.tz, self.origin = zone_name(tz), origin
         self.keep = None if keep is None else whole_number("keep", keep, 1, 10**9)
-        span = period_in_nanoseconds(self.period)
+        calendar = calendar_of(self.period, self.tz, origin)
+        span = calendar.period
         self._hold(
-            periods_state(prototype, Calendar(span, self.tz), self.keep or 0),
+            periods_state(prototype, calendar, self.keep or 0),
             timing=NEEDS_TIME,
             erasing=span * max(self.keep - 1, 1) if self.keep else FOREVER,
             max_jump=largest_jump(100 * span * self.keep) if self.keep else FOREVER,
             zoned=tz is not None,
+        )
+
+    def _description(self) -> dict[str, Any]:
+        """The same edges have the same description, however they were given."""
+        calendar = self._state.calendar
+        return super()._description() | {
+            "period": NAMED.get(self.period, self.period),
+            "origin": calendar.described_origin,
+        }
+
+    def _reformed(self, description: dict[str, Any]) -> Self:
+        """Saved state keeps its edges, unless this has an origin of its own."""
+        other = super()._reformed(description)
+        return (
+            other._emptied({"origin": description.get("origin")}) if self.origin is None else other
         )
 
     def _shown(self, starts: list[int], kind: int) -> list[Any]:

@@ -23,6 +23,7 @@ from online_mom.accumulators.moments import Moments
 from online_mom.contract import Contract
 from online_mom.errors import BadCall, Error, IncompatibleState, UnknownKey
 from online_mom.scopes.nesting import Enclosing, documented
+from online_mom.scopes.regressing import Regressing, unit_test_template
 from online_mom.scopes.spans import (
     NEVER,
     SECOND,
@@ -97,7 +98,9 @@ class Recent(Moving, Enclosing):
 
     def _traced(self, batch: Batch, kind: int, reading: Any) -> np.ndarray:
         timed = self._admit(batch, kind)
-        trace = quick_trace(self, timed, reading) or partial(any_trace, self, reading)
+        trace = (not self._ordered and quick_trace(self, timed, reading)) or partial(
+            any_trace, self, reading
+        )
         if timed is batch:
             return trace(batch)
         # An event without a time is skipped, and so repeats the reading before it.
@@ -191,63 +194,20 @@ class Decayed(Recent):
         )
 
 
-class _NoTime:
-    """A default other than None, which is a missing time."""
-
-    def __repr__(self) -> str:
-        return "None"
-
-
-_NO_TIME = _NoTime()
-
-
-class _Regressor(base.Regressor):
-    """river's names for a scope over a regressor."""
-
-    update: Callable[..., None]
-    update_many: Callable[..., None]
-    _predict_one: Callable[[Any], float]
-    get: Callable[[], Any]
-
-    def learn_one(self, x: Any, y: Any, w: Any = 1.0, t: Any = _NO_TIME) -> None:
-        if t is _NO_TIME:
-            self.update(x, y, w=w)
-        else:
-            self.update(x, y, w=w, t=t)
-
-    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
-        self.update_many(X, y, w=w, t=t)
-
-    def predict_one(self, x: Any) -> float:
-        return self._predict_one(x)
-
-    def predict_many(self, X: Any) -> Any:
-        return self.get().predict_many(X)
-
-    def predict_interval(self, x: Any, level: float = 0.95) -> tuple[float, float]:
-        return self.get().predict_interval(x, level)
-
-
-def _unit_test_template() -> Any:
-    from online_mom.regression.linear import LinearRegression
-
-    return LinearRegression()
-
-
-class RollingRegressor(Rolling, _Regressor):
+class RollingRegressor(Rolling, Regressing):
     """What `Rolling` makes of a regressor."""
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
-        yield {"template": _unit_test_template(), "size": 50}
+        yield {"template": unit_test_template(), "size": 50}
 
 
-class DecayedRegressor(Decayed, _Regressor):
+class DecayedRegressor(Decayed, Regressing):
     """What `Decayed` makes of a regressor."""
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
-        yield {"template": _unit_test_template(), "half_life": 50}
+        yield {"template": unit_test_template(), "half_life": 50}
 
 
 Rolling._as_regressor, Decayed._as_regressor = RollingRegressor, DecayedRegressor

@@ -36,6 +36,7 @@ class Enclosing(Scope, Contract):
     _state: Scoped
     _key_title: ClassVar[str] = ""  # of its column in a table, if it has keys
     _replays: ClassVar[bool] = False  # whether it keeps the events themselves
+    _keeps_order: ClassVar[bool] = False  # whether each inner state gets a whole feed
     template: Any
 
     def _adopt(self, template: Any) -> State:
@@ -50,6 +51,11 @@ class Enclosing(Scope, Contract):
             raise Error(
                 f"{type(template).__name__} has its own {own[0]}, which a scope would pass over, "
                 "because it feeds the sums directly: transform the events before the scope"
+            )
+        if not self._keeps_order and any(scope._ordered for scope in template._nesting()):
+            raise Error(
+                "a TimeWeighted or a Rate needs each reading's neighbours, which a "
+                f"{type(self).__name__} would part it from: put the {type(self).__name__} inside it"
             )
         self.template = template._emptied()
         if len(self._nesting()) > MAX_DEPTH:

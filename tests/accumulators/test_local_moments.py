@@ -1,6 +1,7 @@
 """The data's own distribution, against numpy's and scipy's of the values themselves."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy import special, stats
 
 import online_mom as om
 from tests import data
-from tests.dependent import ar, fed
+from tests.dependent import ar, fed, intervals
 from tests.quantiles import LAWS, SHARES, TIED, rank_errors
 
 EVERY = LAWS | TIED
@@ -131,6 +132,8 @@ def test_distance():
         )
     counts = np.random.default_rng(0).poisson(3, 20_000)
     assert fed(om.LocalMoments(), counts).distance(stats.poisson(3)) < 0.01
+    heads = np.random.default_rng(0).binomial(10, 0.3, 20_000)
+    assert fed(om.LocalMoments(), heads).distance(stats.Binomial(n=10, p=0.3)) < 0.01
 
 
 def test_decay_forgets_a_wild_value_and_follows_a_change():
@@ -202,3 +205,33 @@ def test_no_data_and_mistakes():
     ):
         with pytest.raises(om.Error):
             mistake()
+
+
+@pytest.mark.parametrize("spoil", [lambda x: np.insert(x, 2000, 9999), lambda x: np.sinh(3 * x)])
+def test_wild_values_do_not_hide_dependence(spoil):
+    def trial(rng, n, rho):
+        return fed(om.LocalMoments(), spoil(ar(rng, n, rho))), "p50", 0
+
+    assert intervals(trial, 5000, 0.9, 150)[0] >= 0.88
+
+
+def test_values_that_crowd_against_a_limit():
+    x = special.expit(np.random.default_rng(0).normal(0, 10, 20_000))
+    s = fed(om.LocalMoments(), x[:10_000])
+    ((low, high),) = pickle.loads(pickle.dumps(s.estimate_ppf(0.9))).conf_int().values()
+    scorer = om.TailScorer(s)
+    assert (
+        low < exact(x, 0.9) <= high
+        and sum(scorer.score_one({}, v) >= 0.999 for v in x[10_000:]) < 20
+    )
+
+
+def test_decayed_shards_and_ties_with_rounding_noise_do_not_depend_on_order(served):
+    template, rows = om.Decayed(om.LocalMoments(), 3600), np.arange(len(served)) % 5
+    shards = [fed(template, part.handle, t=part.arrived) for _, part in served.groupby(rows)]
+    assert sum(shards).get().ppf(SHARES) == pytest.approx(
+        fed(template, served.handle, t=served.arrived).get().ppf(SHARES)
+    )
+    steps = data.frame("school_hourly.csv").kwh.diff().dropna().to_numpy()
+    first, second = (fed(om.LocalMoments(), x).cdf(steps) for x in (steps, np.sort(steps)))
+    assert first == pytest.approx(second, abs=1e-9)

@@ -7,6 +7,7 @@ from scipy import stats
 
 import online_mom as om
 from tests import data
+from tests.dependent import ar
 
 pytestmark = pytest.mark.filterwarnings("error")
 X = np.random.default_rng(0).gamma(3, 2, 400)
@@ -56,9 +57,24 @@ def test_a_true_family_is_seldom_said_not_to_fit(law, n):
     assert sum("no family" in str(fed(law.rvs(n, rng)).notes) for _ in range(100)) <= 2
 
 
-def test_rounding_is_not_held_against_a_family():
-    fit = fed(np.random.default_rng(0).normal(50, 2, 20_000).round())
-    assert fit.distance > 0.09 and not fit.notes
+@pytest.mark.parametrize(
+    "rounded",
+    [
+        lambda rng: rng.normal(50, 2, 20_000).round(),
+        lambda rng: rng.normal(37, 0.4, 5000).round(1).astype(np.float32),
+        lambda rng: rng.gamma(3, 3, 5000).round() * 60,
+        lambda rng: rng.exponential(5, 5000) // 1,
+    ],
+)
+def test_rounding_is_not_held_against_a_family(rounded):
+    fit = fed(rounded(np.random.default_rng(0)))
+    assert fit.distance > 0.03 and "no family" not in str(fit.notes)
+
+
+def test_dependence_neither_makes_nor_hides_a_misfit():
+    rng = np.random.default_rng(0)
+    assert sum("no family" in str(fed(ar(rng, 3000, 0.95)).notes) for _ in range(100)) <= 3
+    assert "no family" in fed(np.r_[rng.normal(10, 1, 2000), rng.normal(30, 1, 2000)]).notes[0]
 
 
 @pytest.mark.parametrize("x", [X, X * 1e-20, X + 2e4, np.tile(X, 200)], ids=lambda x: f"{x[0]:g}")

@@ -153,3 +153,43 @@ def test_empty_rows_are_limited_for_the_whole_table():
 def test_a_month_is_no_period():
     with pytest.raises(om.Error, match="fixed length"):
         om.Tumbling(om.Moments(), period=np.timedelta64(1, "M"))
+
+
+@pytest.mark.parametrize("tz", [None, "America/Asuncion", "Australia/Lord_Howe"])
+@pytest.mark.parametrize(
+    ("period", "origin", "rule", "hours"),
+    [
+        ("week", None, "W-SUN", 0),
+        (timedelta(weeks=1), None, "W-SUN", 0),
+        ("week", datetime(2024, 1, 7), "W-SAT", 0),
+        ("month", None, "M", 0),
+        ("quarter", None, "Q-DEC", 0),
+        ("year", None, "Y-DEC", 0),
+        ("year", datetime(2031, 4, 1), "Y-MAR", 0),
+        ("month", timedelta(hours=6), "M", 6),
+        ("day", datetime(2020, 5, 5, 6), "D", 6),
+    ],
+)
+def test_calendar_periods_against_pandas(period, origin, rule, hours, tz):
+    seconds = np.sort(np.random.default_rng(0).integers(1.64e9, 1.72e9, 3000))
+    wall = pd.to_datetime(seconds, unit="s", utc=True).tz_convert(tz).tz_localize(None)
+    periods = (wall - pd.Timedelta(hours=hours)).to_period(rule)
+    counts = periods.value_counts().reindex(pd.period_range(periods[0], periods[-1]), fill_value=0)
+    whole, last = (om.Tumbling(om.Moments(), period, keep, tz, origin) for keep in (None, 2))
+    whole.update_many(seconds, t=seconds)
+    for t in seconds.tolist():
+        last.update(t, t=t)
+    assert om.loads(om.dumps(whole)).to_frame()["n"].tolist() == counts.tolist()
+    assert last.to_frame()["n"].tolist() == counts.tolist()[-2:]
+
+
+def test_months_from_the_31st_and_origins_that_agree():
+    bills = om.Tumbling(om.Moments(), "month", origin=datetime(2024, 1, 31))
+    bills.update_many([1, 2], t=[datetime(2024, 3, 1), datetime(2024, 4, 30, 5)])
+    assert bills.to_frame()["key"].dt.day.tolist() == [29, 31, 30]
+    weeks = om.Tumbling(om.Moments(), "week")
+    assert (weeks + om.Tumbling(om.Moments(), 604_800, origin=datetime(2025, 3, 3))).n == 0
+    with pytest.raises(om.IncompatibleState, match="origin differs"):
+        weeks + om.Tumbling(om.Moments(), "week", origin=0)
+    with pytest.raises(om.Error, match="month, quarter"):
+        om.Tumbling(om.Moments(), "fortnight")

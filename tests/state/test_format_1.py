@@ -26,11 +26,11 @@ from tests.state.test_saving import sealed
 FOLDER = Path(__file__).parent / "format_1"
 EVENTS = json.loads((FOLDER / "events.json").read_text())
 ERRORS = json.loads((FOLDER / "errors.json").read_text())
-NEWER = {"Autoregression", "LocalMoments"}  # than format 1
+NEWER = {"Autoregression", "LocalMoments", "Rate", "TimeWeighted"}  # than format 1
 TEMPLATES = {name: template for name, (template, _) in examples().items()} | {
     "BestFit-zeros": om.BestFit(),
     "BestFit-negative": om.BestFit(),
-    "weeks-of-Moments": om.Tumbling(om.Moments(), period=timedelta(weeks=1)),
+    "weeks-of-Moments": om.Tumbling(om.Moments(), period=timedelta(weeks=1), origin=0),
 }
 
 
@@ -189,3 +189,10 @@ def test_every_type_has_a_file():
     public = {name for name in om.__all__ if hasattr(getattr(om, name), "clone")} - NEWER
     assert public - saved == {"Rolling", "Decayed", "Tumbling", "Grouped", "Family"}
     assert {type(TEMPLATES[name]).__name__ for name in EVENTS} >= public - saved - {"Family"}
+
+
+@pytest.mark.parametrize("like", [None, om.Tumbling(om.Moments(), period=timedelta(weeks=1))])
+def test_saved_weeks_still_begin_on_thursday(like):
+    weeks = om.load(FOLDER / "weeks-of-Moments.mom", like)
+    weeks.update(1, t=1_740_960_000)  # Monday 3 March 2025
+    assert om.loads(om.dumps(weeks)).keys()[-1] == 1_740_960_000 - 4 * 86400

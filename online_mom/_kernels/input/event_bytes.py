@@ -65,7 +65,7 @@ def restore_events(data: Any, levels: cython.int) -> list:
         if event.t != NEVER:
             saved_time(event.t)
         sound: cython.bint = (
-            0 <= event.w < 1e60 and abs(event.rest) <= 1e3 and not abs(event.x) > 1e90
+            0 <= event.w < 1e60 and -1e19 <= event.rest <= 1e3 and not abs(event.x) > 1e90
         )
         if extras:
             keys, spelling, values = extras[i]

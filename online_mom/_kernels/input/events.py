@@ -41,7 +41,9 @@ class Event:
     x: double  # the value of a single variable; NaN for any event that is missing
     w: double
     t = declare(cython.longlong, visibility="readonly")  # nanoseconds since 1970, or NEVER
-    rest: double  # the nanoseconds that `t` rounded away
+    rest: (
+        double  # the nanoseconds that `t` rounded away; for a stretch in a window, minus its length
+    )
     place: Place  # what the states around tell those within, each time that it is added
     backwards: (
         cython.bint

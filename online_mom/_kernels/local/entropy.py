@@ -130,8 +130,8 @@ def spread_evenly(
     blur: double,
     skew: double,
     fourth: double,
-) -> cython.void:
-    """Write the running shares, for steps that each have the variance `blur`.
+) -> cython.bint:
+    """Write the running shares, for steps that each have the variance `blur`. False if too sharp.
 
     Lengths are in standard deviations, and the middle of the `first` step is from the mean.
     """
@@ -158,3 +158,4 @@ def spread_evenly(
         fit_chances(gaps, count, chances, 40)
     for j in range(count):
         shares[j + 1] = shares[j] + max(chances[j] - padding, 0.0)
+    return not padding

@@ -24,6 +24,7 @@ Profile = struct(
     shares=double[65],
     pile=double,  # the share of the weight that lies at `piled`, beside that of the steps
     piled=double,
+    sharp=cython.bint,  # whether values crowd more closely than the profile can follow
     low=double,
     high=double,
     tens=double,  # every value is a whole number over this, unless it is 0
@@ -137,14 +138,16 @@ def fill_profile(
     # The share of the variance that two values cannot account for. Steps would not resolve so
     # little.
     within = (own.fourth - own.skew * own.skew - 1) / (own.skew * own.skew + 4)
-    out.pile = out.piled = 0.0
+    out.pile, out.piled, out.sharp = 0.0, 0.0, False
     j: cython.int
     if not (own.std > 1e-13 * abs(own.mean) and first < last):
         out.count, out.points[0], out.shares[1] = 1, rounded_in(out, mean), 1.0
+        out.slack = 1e-12 * frame.width if own.std and not tens else 0.0
     elif points > STEPS and within > 1e-9 and fill_pile(histogram, i, out, mean, std, own):
-        pass
+        out.sharp = True
     elif within < (1e-9 if points <= STEPS else ((last - first) / STEPS / std) ** 2 / 4):
         far = own.skew / 2 + copysign(sqrt(own.skew * own.skew / 4 + 1), own.skew)
+        out.sharp = within >= 1e-9
         out.count, out.slack = 2, 0.0 if tens else 1e-12 * frame.width
         out.points[0] = rounded_in(out, mean + std * min(far, -1 / far))
         out.points[1] = rounded_in(out, mean + std * max(far, -1 / far))
@@ -163,7 +166,7 @@ def fill_profile(
         out.count, out.step, out.points[0] = STEPS, (last - first + tick) / STEPS, first - tick / 2
         start = ((first - frame.origin + (out.step - tick) / 2) / frame.width - own.mean) / own.std
         step, tick = out.step / std, tick / std
-        spread_evenly(
+        out.sharp = not spread_evenly(
             out.shares, STEPS, start, step, (step * step - tick * tick) / 12, own.skew, own.fourth
         )
     total = out.shares[out.count]

@@ -111,6 +111,16 @@ class Empirical:
                 return profile.high
         return value_at_share(profile, share)
 
+    @cfunc
+    @exceptval(-1)
+    def is_crowded(self, i: cython.int) -> cython.bint:
+        """Whether a bin holds much of the weight, in a way that its moments do not pin down."""
+        return self.own.bins[i].w > 0.02 * self.weight and self.profile(i).sharp
+
+    def is_crowded_at(self, q: float) -> bool:
+        share: double = 0
+        return self.is_crowded(self.locate(q, -1e-13, address(share)))
+
     @ccall
     def bound(self, q: double, side: cython.int) -> double:
         """The lower bound of a quantile for a `side` of -1, and the upper for 1."""
@@ -184,7 +194,15 @@ class Empirical:
     @exceptval(-1.5, check=True)
     def rarity(self, x: double, upper: cython.bint, n: double) -> double:
         """The chance that a new value lies as far out as x, where there have been n."""
-        share = self.tail(x, upper, True)
+        key, share = key_of_value(self.own.grain, x), self.tail(x, upper, True)
+        i = find_bin(self.own, key)
+        seen: cython.bint = (
+            self.own.low <= x <= self.own.high
+            and i < self.own.count
+            and self.own.bins[i].key == key
+        )
+        if seen and self.is_crowded(i):  # x may be as common as anything in its bin
+            share = (self.weight - self.before[i] if upper else self.before[i + 1]) / self.weight
         if share * n >= 1e-3:
             return (share * n + 1) / (n + 1)
         # Beyond the data, the tail is taken to fall as it did from the median to their end.

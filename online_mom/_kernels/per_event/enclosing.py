@@ -221,7 +221,7 @@ class Scope(Stream):
         state = self.scoped()
         if t == NEVER or state.now <= t or state.now - t < self._erasing:
             return False
-        return t <= time_ns() + LEEWAY < state.now and state.tally().n == 1
+        return t <= time_ns() + LEEWAY < state.now and state.has_one_event()
 
     def _check_jumps(self, times: cython.const[longlong][:]) -> None:
         now = self.scoped().now

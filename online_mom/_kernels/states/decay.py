@@ -17,7 +17,7 @@ from cython import (
     longlong,
     nogil,
 )
-from cython.cimports.libc.math import exp2, ilogb
+from cython.cimports.libc.math import M_LN2, exp2, expm1, ilogb
 
 if not cython.compiled:
     from ..input.clock import NEVER
@@ -40,6 +40,14 @@ CELLS_A_HALF_LIFE = declare(cython.const[double], 6.5)
 @exceptval(check=False)
 def growth(half_lives: double) -> double:
     return exp2(max(half_lives, FAINTEST))
+
+
+@cfunc
+@exceptval(check=False)
+def mean_fading(half_lives: double) -> double:
+    """The mean weight over so long a stretch, if its end weighs 1."""
+    length = half_lives * M_LN2
+    return -expm1(-length) / length if length > 0 else 1.0
 
 
 def decay_state(prototype: State, half_life: double) -> "Decay":
@@ -135,6 +143,29 @@ class Decay(Scoped):
     def add(self, event: Event, w: double) -> cython.int:
         event.place.widest = min(event.place.widest or self.widest, self.widest)
         return self.inner.add(event, self.weigh(event.t, event.rest, event.x, w))
+
+    @cfunc
+    @exceptval(check=False)
+    def minds_lengths(self) -> cython.bint:
+        return True
+
+    @cfunc
+    @exceptval(-1)
+    def hold(self, event: Event, start: longlong) -> cython.int:
+        event.w = self.weigh(
+            event.t, 0.0, event.x, event.w * mean_fading((event.t + 1 - start) / self.unit())
+        )
+        event.place.widest = min(event.place.widest or self.widest, self.widest)
+        return self.inner.hold(event, start)
+
+    @cfunc
+    def hold_many(self, batch: Batch, starts: Any) -> cython.int:
+        if self.inner.minds_lengths():
+            return State.hold_many(self, batch, starts)
+        w: double[::1] = (batch.t + 1 - starts) / self.unit()
+        for i in range(batch.size):
+            w[i] = mean_fading(w[i])
+        return self.add_batch(batch.replace(batch.names, batch.columns, batch.w * np.asarray(w)))
 
     @cfunc
     @cython.exceptval(-1)

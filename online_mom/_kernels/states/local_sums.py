@@ -160,26 +160,33 @@ class LocalSums(State):
 
     @ccall
     def fade(self, factor: double) -> cython.int:
-        own, total = address(self.histogram), 0.0
+        """A bin that has faded away keeps its place, or the grain would depend on the order."""
+        own, left = address(self.histogram), False
         own.fractional = True
         for i in range(own.count):
             at = own.bins + i
+            kept = factor if at.w * factor > 1e-290 else 0.0
             at.w, at.m2, at.m3, at.m4 = (
-                at.w * factor,
-                at.m2 * factor,
-                at.m3 * factor,
-                at.m4 * factor,
+                at.w * kept or 1e-290,
+                at.m2 * kept,
+                at.m3 * kept,
+                at.m4 * kept,
             )
-            total += at.w
+            left = left or kept > 0
+        return left
+
+    @cfunc
+    def drop_faded(self) -> cython.int:
+        own, total = address(self.histogram), 0.0
+        for i in range(own.count):
+            total += own.bins[i].w
         kept: cython.int = 0
         for i in range(own.count):
-            if own.bins[i].w > max(FAINTEST_BIN * total, 1e-300):
+            if own.bins[i].w > max(FAINTEST_BIN * total, 1e-280):
                 own.bins[kept] = own.bins[i]
                 kept += 1
         own.count = kept
-        if not kept:
-            self.become(self.blank())
-        return kept > 0
+        return 0 if kept else self.become(self.blank())
 
     @ccall
     def is_independent(self) -> cython.bint:

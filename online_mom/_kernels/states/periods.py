@@ -33,7 +33,7 @@ def periods_state(prototype: State, calendar: Any, keep: longlong) -> "Periods":
     periods.begin(prototype)
     periods.oldest = periods.earliest = NEVER
     periods.calendar, periods.keep = calendar, keep
-    periods.quantum, periods.zoned = calendar.quantum, calendar.zone is not None
+    periods.quantum, periods.phase, periods.even = calendar.quantum, calendar.phase, calendar.even
     return periods
 
 
@@ -44,7 +44,8 @@ class Periods(Keyed):
 
     calendar = declare(object, visibility="readonly")
     quantum: longlong  # a length of time such that periods start only at its multiples
-    zoned: cython.bint
+    phase: longlong  # by which all of those are moved
+    even: cython.bint  # whether each of them starts a period
     keep: longlong
     starts: list  # a heap of the keys, made when some are first to be dropped
     oldest = declare(longlong, visibility="readonly")  # the first start that is kept
@@ -78,18 +79,69 @@ class Periods(Keyed):
     @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
         self.recall(event.t)
-        quantum = floored(event.t, self.quantum)
+        quantum = floored(event.t - self.phase, self.quantum) + self.phase
         later: cython.bint = quantum > self.now
         self.now = max(self.now, event.t)
         if later:
             self.drop_old()
         if self.last is None or quantum != self.last_quantum or self.shelf.watched:
-            start = self.calendar.start(quantum) if self.zoned else quantum
+            start = quantum if self.even else self.calendar.start(quantum)
             if start < self.oldest:
                 self.n_late += 1
                 return 0
             self.last, self.last_quantum = self.member(start), quantum
         return self.last.add(event, w)
+
+    @cfunc
+    @exceptval(check=False)
+    def minds_lengths(self) -> cython.bint:
+        return True
+
+    @cfunc
+    @exceptval(-1)
+    def hold(self, event: Event, start: longlong) -> cython.int:
+        """Cut the stretch at the edges."""
+        stop: longlong = event.t + 1
+        per_nanosecond = event.w / (stop - start)
+        self.recall(start)
+        if stop - 1 > self.now:
+            later: cython.bint = self.now == NEVER or self.start_of(stop - 1) > self.now
+            self.now = stop - 1
+            if later:
+                self.drop_old()
+        while stop > max(
+            start, self.oldest
+        ):  # from the end back, so that dropped ones cost nothing
+            edge = self.start_of(stop - 1)
+            piece = (
+                event.weighted(per_nanosecond * (stop - max(edge, start)))
+                if edge > start or stop <= event.t
+                else event
+            )
+            piece.t, stop = stop - 1, edge
+            self.revise()
+            self.member(edge).hold(piece, max(edge, start))
+        return 0
+
+    @cfunc
+    @cython.inline
+    @exceptval(-1, check=True)
+    def start_of(self, t: longlong) -> longlong:
+        quantum = floored(t - self.phase, self.quantum) + self.phase
+        return quantum if self.even else self.calendar.start(quantum)
+
+    @cfunc
+    def hold_many(self, batch: Batch, starts: Any) -> cython.int:
+        if self.prototype.minds_lengths() or self.keep:
+            return State.hold_many(self, batch, starts)
+        codes, edges = self.calendar.codes(batch.t)
+        whole = (np.array(edges)[codes] <= starts) & (batch.w > 0)
+        cut, rows = np.flatnonzero(~whole), np.flatnonzero(whole)
+        State.hold_many(self, batch[cut], starts[cut])
+        if not len(rows):
+            return 0
+        self.recall(starts[rows[0]])
+        return self.distribute(batch[rows], codes[rows], edges, self.levels)
 
     @ccall
     def add_batch(self, batch: Batch) -> cython.int:

@@ -132,6 +132,40 @@ class State:
                 state.add_each(batch, edges[i], edges[i + 1])
         return 0
 
+    # Stretches of time, each as an event at its last nanosecond.
+
+    @cfunc
+    @exceptval(check=False)
+    def minds_lengths(self) -> cython.bint:
+        """Whether a stretch is more than one event to this state."""
+        return False
+
+    @cfunc
+    @exceptval(-1)
+    def hold(self, event: Event, start: longlong) -> cython.int:
+        """Take in a stretch, over which the weight lies evenly. The event may be changed."""
+        return self.add(event, event.w)
+
+    @cfunc
+    def hold_many(self, batch: Batch, starts: Any) -> cython.int:
+        """Take in stretches that are in order."""
+        if not self.minds_lengths():
+            return self.add_batch(batch)
+        first: cython.const[longlong][:] = starts
+        for i in range(batch.size):
+            event = batch.event(i)
+            if event.x != event.x:
+                event.t = first[i]
+                self.add(event, event.w)
+            elif event.w:
+                self.hold(event, first[i])
+        return 0
+
+    @cfunc
+    def trim_stretches(self) -> cython.int:
+        """Cut off the parts of stretches that have left a window."""
+        return 0
+
     @cfunc
     def without(self, event: Event) -> "State":
         """A copy from which one event has been taken out."""
@@ -241,6 +275,10 @@ class State:
         `arriving`.
         """
         return 0
+
+    @cfunc
+    def has_one_event(self) -> cython.bint:
+        return self.tally().n == 1
 
     @cfunc
     def usual_worth(self) -> double:

@@ -7,7 +7,8 @@ lap (`runs`) and the whole of the present one (`back`).
 from typing import Any
 
 import cython
-from cython import cast, ccall, cclass, cfunc, declare, double, final, longlong
+import numpy as np
+from cython import cast, ccall, cclass, cfunc, declare, double, exceptval, final, longlong
 
 if not cython.compiled:
     from ..input.clock import NEVER, floored
@@ -102,6 +103,41 @@ class Window(Scoped):
         event.x, event.w = x, w
         self.push(event)
         return True
+
+    @cfunc
+    @exceptval(check=False)
+    def minds_lengths(self) -> cython.bint:
+        return True
+
+    @cfunc
+    @exceptval(-1)
+    def hold(self, event: Event, start: longlong) -> cython.int:
+        event.rest = start - event.t - 1
+        return self.add(event, event.w) if self.size or event.t + self.period > self.now else 0
+
+    @cfunc
+    def hold_many(self, batch: Batch, starts: Any) -> cython.int:
+        first = 0
+        if self.period:
+            first = np.searchsorted(batch.t, batch.t[batch.size - 1] - self.period)
+        return State.hold_many(self, batch[first:], starts[first:])
+
+    @cfunc
+    def trim_stretches(self) -> cython.int:
+        if not self.period:
+            return 0
+        trimmed = cast(Window, self.blank())
+        self.copy_into(trimmed)
+        trimmed.back, trimmed.count, trimmed.lap, trimmed.now = [], 0, NEVER, NEVER
+        event: Event
+        for event in self.events():
+            within: double = event.t - (self.now - self.period)
+            if within < -event.rest:
+                event = event.weighted(event.w * within / -event.rest)
+                event.rest = -within
+            trimmed.add(event, event.w)
+        trimmed.advance(self.now)
+        return self.become(trimmed)
 
     @cfunc
     def add_straggler(self, event: Event) -> cython.int:

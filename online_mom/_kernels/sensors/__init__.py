@@ -1,0 +1,1 @@
+"""From a sensor's readings to stretches of time, each with a value."""
