@@ -163,7 +163,8 @@ class Contest:
         excess = (unexplained - TOLERATED) * math.sqrt(self.sums.n_eff) / CHANCE
         if not excess > 1:
             return []
-        best = f"the best, {self.estimate.model}, has a cdf up to {self.distance():.2g} from the data's"
+        name, distance = self.estimate.model, self.distance()
+        best = f"the best, {name}, has a cdf up to {distance:.2g} from the data's"
         if unexplained > GROSS or excess > SHAPE_SHARE * max(self.estimate.inflation.values()):
             return [f"no family fits: {best}. LocalMoments gives the data's own percentiles"]
         return [f"{best}, and the events are too dependent to tell whether that is chance"]

@@ -15,6 +15,7 @@ from online_mom._kernels import (
     Scoped,
     State,
     arguments,
+    extremes_of,
     parse_time,
 )
 from online_mom.accumulators.inputs import check_length
@@ -180,11 +181,12 @@ class Enclosing(Scope, Contract):
         if self._timing == NEEDS_TIME and batch.t is None:
             raise InvalidObservation("this scope goes by event time: give t=")
         if batch.t is not None and size and self._timing:
+            earliest, latest = extremes_of(batch.t)
             if self._erasing < FOREVER:
-                if self._is_stray_for(batch.t.max()):
+                if self._is_stray_for(latest):
                     state.take_as_untimed()
-                self._check_jumps(batch.t)
-            if batch.t.min() == NEVER:
+                self._check_jumps(batch.t, latest)
+            if earliest == NEVER:
                 batch = batch[(batch.t != NEVER).nonzero()[0]]
         if self._timing and batch.size:
             self._set_kind(self._kind_with(kind), False)

@@ -11,6 +11,7 @@ from online_mom._kernels import (
     NEEDS_TIME,
     Follower,
     Register,
+    Timeline,
     Univariate,
     new_outlet,
     timeline_state,
@@ -34,6 +35,7 @@ from online_mom.scopes.spans import (
 class Stretched(Recent):
     """Feeds its template the stretches between readings, each weighted by its length over `per`."""
 
+    _state: Timeline
     _ordered = True
     per: Span
     max_gap: Span | None
@@ -133,7 +135,7 @@ class Rate(Stretched):
         leaf: Any = self._leaf
         if not isinstance(leaf, Univariate | base.Regressor):
             raise Error(f"a Rate has one register, and a {type(leaf).__name__} has no single value")
-        low, high, whole = leaf._bounds
+        low, high, whole = self._leaf._bounds
         if low > 0 or high < 1e14 or whole:
             raise Error(f"a rate is any number from 0 up, which this {type(leaf).__name__} refuses")
 

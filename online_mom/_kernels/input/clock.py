@@ -20,6 +20,7 @@ from cython.cimports.libc.math import floor, rint
 from online_mom.errors import InvalidObservation
 
 if not cython.compiled:
+    from ..arithmetic.threads import in_threads
     from .scalars import is_missing, number, refusal
 
 
@@ -166,14 +167,34 @@ def times_of_seconds(column: Any) -> tuple[Any, Any, int]:
     return np.asarray(t), np.asarray(rest), SECONDS
 
 
+def extremes_of(times: Any) -> tuple[int, int]:
+    """The least and the greatest of some int64, in one pass."""
+    step = max(len(times) // 8 + 1, 1 << 19)
+    lows, highs = zip(
+        *in_threads(extremes_in, [times[i : i + step] for i in range(0, len(times), step)]),
+        strict=True,
+    )
+    return min(lows), max(highs)
+
+
+def extremes_in(times: Any) -> tuple[int, int]:
+    t: cython.const[longlong][::1] = np.ascontiguousarray(times)
+    low: longlong = t[0]
+    high: longlong = t[0]
+    with cython.nogil:
+        for i in range(t.shape[0]):
+            low, high = min(low, t[i]), max(high, t[i])
+    return low, high
+
+
 def times_of_datetime64(column: Any, aware: bool) -> tuple[Any, Any, int]:
     column = column.astype(column.dtype.newbyteorder("="), copy=False)
     ticks = column.view(np.int64)
     if len(column):
-        earliest = ticks.min()
+        earliest, latest = extremes_of(ticks)
         if earliest == NEVER:
-            earliest = ticks.min(where=ticks != NEVER, initial=ticks.max())
-        for end in np.array([earliest, ticks.max()]).view(column.dtype):
+            earliest = ticks.min(where=ticks != NEVER, initial=latest)
+        for end in np.array([earliest, latest]).view(column.dtype):
             if not np.isnat(end) and not EARLIEST <= end.astype("M8[s]").astype(np.int64) < LATEST:
                 raise wild_time(end, f" at position {(column == end).argmax()}")
     t = np.ascontiguousarray(column, "M8[ns]").view(np.int64)

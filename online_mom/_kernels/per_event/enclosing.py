@@ -223,9 +223,11 @@ class Scope(Stream):
             return False
         return t <= time_ns() + LEEWAY < state.now and state.has_one_event()
 
-    def _check_jumps(self, times: cython.const[longlong][:]) -> None:
-        now = self.scoped().now
+    def _check_jumps(self, times: cython.const[longlong][:], latest: longlong) -> None:
+        now: longlong = self.scoped().now
         i: cython.Py_ssize_t
+        if latest <= time_ns() + LEEWAY:
+            return
         if now == NEVER and times[0] > time_ns() + LEEWAY:  # the other rows say where the feed is
             now = min(np.partition(times, (len(times) - 1) // 2)[(len(times) - 1) // 2], times[0])
         for i in range(times.shape[0]):

@@ -80,7 +80,7 @@ class Outlet:
         t: cython.const[longlong][::1] = np.ascontiguousarray(batch.t)
         ends: longlong[::1] = np.empty(count, np.int64)
         w: double[::1] = np.empty(count)
-        rows, per, max_gap = batch[:count], self.per, self.max_gap
+        rows, rate, max_gap = batch[:count], 1 / self.per, self.max_gap
         columns = rows.columns
         i: cython.Py_ssize_t
         if rated:
@@ -90,11 +90,12 @@ class Outlet:
             rates: double[::1] = np.empty(count)
             with cython.nogil:
                 for i in range(count):
-                    rates[i] = (register[i + 1] - register[i]) / ((t[i + 1] - t[i]) / per)
+                    rates[i] = (register[i + 1] - register[i]) / ((t[i + 1] - t[i]) * rate)
             columns[len(columns) - 1] = np.asarray(rates)
         with cython.nogil:
             for i in range(count):
-                ends[i], w[i] = t[i + 1] - 1, (t[i + 1] - t[i]) / per * (t[i + 1] - t[i] <= max_gap)
+                length = t[i + 1] - t[i]
+                ends[i], w[i] = t[i + 1] - 1, length * rate if length <= max_gap else 0.0
         weights = np.asarray(w) if rows.w is None else np.minimum(w * rows.w, MAX_WEIGHT)
         return self.state.hold_many(
             Batch(count, batch.names, columns, weights).time(ends, None), rows.t

@@ -15,6 +15,7 @@ from cython.cimports.libc.limits import LLONG_MAX
 from online_mom.errors import IncompatibleState
 
 if not cython.compiled:
+    from ..arithmetic.threads import in_threads
     from ..input.clock import NEVER
     from ..input.event_bytes import dump_events, restore_events
     from ..input.events import Batch, Event
@@ -27,7 +28,7 @@ if not cython.compiled:
 
 
 MOST_LEGS = declare(cython.const[cython.int], 512)  # beyond which the earliest are joined for good
-ROWS_TO_HOLD = declare(cython.const[cython.int], 1 << 17)  # at once: they stay in the cache
+ROWS_TO_HOLD = declare(cython.const[cython.int], 1 << 16)  # at once: they stay in the cache
 
 
 @final
@@ -117,6 +118,26 @@ class Timeline(Scoped):
 
     @ccall
     def add_batch(self, batch: Batch) -> cython.int:
+        count = min(batch.size >> 20, 8) if self.outlet.plain else 1
+        if count > 1:  # in threads, each with a leg of its own, if those prove to be in order
+            slabs = [
+                batch[batch.size * i // count : batch.size * (i + 1) // count] for i in range(count)
+            ]
+            lines = in_threads(self.leg_of, slabs)
+            ends = [self.present_leg().last if self.legs else NEVER] + [each.now for each in lines]
+            if all([ends[i] <= lines[i].first for i in range(count)]):
+                for line in lines:
+                    self.append(line)
+                return 0
+        return self.add_slabs(batch)
+
+    def leg_of(self, batch: Batch) -> State:
+        line = cast(Timeline, self.blank())
+        line.add_slabs(batch)
+        return line
+
+    @cfunc
+    def add_slabs(self, batch: Batch) -> cython.int:
         for start in range(0, batch.size, ROWS_TO_HOLD):
             rows = self.in_time(batch[start : start + ROWS_TO_HOLD])
             done: cython.Py_ssize_t = 0
