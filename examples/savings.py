@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import online_mom as om
-from online_mom.energy import ChangePoint, savings
+from online_mom.energy import Baseline, savings
 
 
 def simulated():
@@ -30,12 +30,11 @@ before, after = days.date < days.date.min() + year, days.date > days.date.max() 
 if (before & after).any():
     sys.exit("The file must span two years: a baseline, and a reporting period.")
 
-# Days are alike within a block of four weeks, and the interval allows for that.
-blocks = om.Tumbling(ChangePoint(on="temp_f"), period=timedelta(weeks=4))
-baseline = om.aggregate(days[before], blocks, x="temp_f", y="kwh", t="date")
-reporting = om.aggregate(days[after], blocks, x="temp_f", y="kwh", t="date")
+model = Baseline(on="temp_f")
+baseline = om.aggregate(days[before], model, x="temp_f", y="kwh", t="date")
+reporting = om.aggregate(days[after], model, x="temp_f", y="kwh", t="date")
 
 result = savings(baseline, reporting)
 low, high = result.conf_int()["fraction"]
-print(baseline.total(), result, sep="\n\n")
+print(result)
 print(f"\nSaved {result.params['fraction']:.1%}, with a 95% interval of {low:.1%} to {high:.1%}.")

@@ -5,7 +5,7 @@ import scipy.stats
 
 import online_mom as om
 from online_mom.callcenter import Patience
-from online_mom.energy import ChangePoint
+from online_mom.energy import Baseline, ChangePoint
 from tests.callcenter.simulation import censored_waits
 from tests.energy.simulation import meter
 
@@ -69,6 +69,7 @@ LEAVES = {
     "Autoregression": (om.Autoregression(2),),
     "Gamma independent": (om.Gamma(independent=True),),
     "Patience": (Patience(), *censored_waits(240)),
+    "Baseline": (Baseline(on="T"), *meter(240)),
     "ChangePoint": (ChangePoint(on="T"), *meter(240)),
 }
 SCOPES = {

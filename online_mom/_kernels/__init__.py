@@ -99,6 +99,7 @@ if TYPE_CHECKING:
     from .states.predictor import *
     from .states.protocol import *
     from .states.ranks import *
+    from .states.schedule import *
     from .states.scoped import *
     from .states.shelf import *
     from .states.sums import *

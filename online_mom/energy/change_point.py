@@ -6,41 +6,22 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from river import base
 
 from online_mom._kernels import (
-    Batch,
     Binned,
-    Field,
-    OneFeature,
     binned_state,
-    closed_sums,
-    variable_place,
-)
-from online_mom.accumulators.feeding import Leaf, largest_product
-from online_mom.accumulators.inputs import (
-    as_batch,
-    as_column,
-    as_columns,
-    checked_column,
-    raw_columns,
 )
 from online_mom.energy.bins import COARSEST, COLDEST, FINEST, HOTTEST, Bins
 from online_mom.energy.curves import PARAMETERS, Curve, best_curve
 from online_mom.energy.runs import dependence_along
+from online_mom.energy.weather import OfWeather, weather_sums
 from online_mom.errors import Error, NoFit, NotEnoughData
 from online_mom.inference.dependence import Dependence
 from online_mom.inference.estimate import Estimate
-from online_mom.regression.predictions import Predicting, Predictive, predictions_at
-from online_mom.settings import counts_from, flag
-
-IMPLAUSIBLE = (
-    f"is not an outdoor temperature in °C or °F, which run from {COLDEST} to {HOTTEST}: "
-    "give a missing reading as None or NaN"
-)
+from online_mom.regression.predictions import predictions_at
 
 
-class ChangePoint(OneFeature, Leaf, Predicting, Predictive, base.Regressor):
+class ChangePoint(OfWeather):
     """Energy that falls with temperature while heating, and rises with it while cooling.
 
     `on` names the temperature among the features, and can be left out if it is the only one.
@@ -57,7 +38,6 @@ class ChangePoint(OneFeature, Leaf, Predicting, Predictive, base.Regressor):
     """
 
     _state: Binned
-    _takes_records = True
     _stepwise = ("knot", "heating_knot", "cooling_knot")
     kind: str
     resolution: float
@@ -76,48 +56,13 @@ class ChangePoint(OneFeature, Leaf, Predicting, Predictive, base.Regressor):
             raise Error(f"kind must be one of {', '.join(kinds)}, not {kind!r}")
         if not (isinstance(resolution, Real) and FINEST <= float(resolution) <= COARSEST):
             raise Error(f"resolution must be {FINEST} to {COARSEST} degrees, not {resolution!r}")
-        if not isinstance(on, Hashable):
-            raise Error(f"on must be the name of one feature, not {on!r}")
-        self._choose(on.item() if isinstance(on, np.generic) else on)
         self.kind, self.resolution, self.weights = kind, float(resolution), weights
-        place, largest = (
-            variable_place("temperature" if on is None else self.on),
-            largest_product(2),
-        )
-        temperature = Field(math.inf, (COLDEST, HOTTEST, False), IMPLAUSIBLE, place)
-        one_bin = closed_sums(
-            ("temperature", None), [(0, 1)], counts_from(weights), flag(independent)
-        )
-        self._attach(binned_state(one_bin, self.resolution, COLDEST, HOTTEST), Field(largest))
-        self._expect({"temperature": temperature, None: Field(largest, place=variable_place(None))})
+        one_bin = weather_sums(weights, independent)
+        self._watch(on, binned_state(one_bin, self.resolution, COLDEST, HOTTEST))
 
     def _unit_test_skips(self) -> set[str]:
         # This check of river's drops columns. A frame without the temperature is a mistake.
         return {"check_learn_many_matches_learn_one"}
-
-    def _temperatures(self, X: Any) -> np.ndarray:
-        if isinstance(X, Iterable) and not hasattr(X, "shape") and not hasattr(X, "items"):
-            X = list(X)
-            if X and all(isinstance(row, Mapping) for row in X):
-                X = {self.on: [row.get(self._name_among(row)) for row in X]}
-        columns = raw_columns(X)
-        name = self._name_among(columns)
-        return checked_column(self._fields[0], as_columns(columns, [name])[name]).astype(
-            float, copy=False
-        )
-
-    def _batch(self, x: Any, y: Any, w: Any) -> Batch:
-        return as_batch(
-            {"temperature": self._temperatures(x), None: as_column(y, variable_place(None))}, w
-        )
-
-    def update_many(self, x: Any, y: Any, w: Any = None, t: Any = None) -> None:
-        """Take in a frame with the temperature and a column of energy: all rows or none."""
-        self._take_columns(x, y, w, t)
-
-    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
-        """river's name for `update_many`."""
-        self.update_many(X, y, w, **({} if t is None else {"t": t}))
 
     def _fitted(self) -> Curve:
         with self._state as state:

@@ -13,6 +13,7 @@ from online_mom.energy.bins import Bins
 
 MIN_EVENTS = 3  # on either side of a knot
 MIN_SHARE = 0.05  # of the weight, on each segment of a sensible shape
+MIN_WIDTH = 0.1  # of the range of temperatures, likewise: a narrower segment's slope is a guess
 TIE = 1e-13  # of the energy's variance: nearer scores differ by rounding, and the lower knot wins
 PAIRS_AT_ONCE = 1 << 13  # so that the temporaries stay in the cache
 
@@ -69,7 +70,16 @@ class Search:
         self.below, count = share.cumsum()[:-1], np.bincount(place, events).cumsum()
         self.count, self.sensible, self.tie = count[:-1], sensible, TIE * bins.energy_var
         enough = self._enough(self.count, self.below)
-        kept = np.flatnonzero(enough & self._enough(count[-1] - self.count, 1 - self.below))
+        enough &= self._enough(count[-1] - self.count, 1 - self.below)
+        edges, coldest, hottest = (
+            (bins.number[0] + 1 + np.arange(len(enough))) * step,
+            bins.t.min(),
+            bins.t.max(),
+        )
+        room = np.minimum(edges - coldest, hottest - edges)
+        kept = np.flatnonzero(
+            enough & (room >= MIN_WIDTH * (hottest - coldest)) if sensible else enough
+        )
         self.below, self.count = self.below[kept], self.count[kept]
         self.heating, self.cooling = heating.at(kept), cooling.at(-2 - kept)
         self.knots = np.round((bins.number[0] + 1 + kept) * step, 12).tolist()

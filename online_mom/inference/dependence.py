@@ -102,3 +102,15 @@ def widened_rows(found: Any, loadings: np.ndarray, own: np.ndarray, textbook: np
     projections = loadings.transpose(2, 0, 1) @ waves[:, 1 : 1 + loadings.shape[1]]
     factors, _ = widening(projections**2, counts, sizes, own.T, textbook.T, math.inf, 1)
     return textbook * factors.T
+
+
+def series_dependence(values: np.ndarray, weights: np.ndarray) -> Dependence:
+    """Of the weighted mean of values that are at hand, in their order."""
+    shares = weights / weights.sum()
+    terms, size = shares * (values - shares @ values), 1 / (shares @ shares)
+    places = (np.arange(len(values)) + 0.5) / len(values)
+    cosines = np.sqrt(2) * np.cos(
+        np.pi * np.arange(1, min(max(len(values), 2), 17))[:, None] * places
+    )
+    own = terms @ terms * size / max(size - 1, 1)
+    return Dependence((cosines @ terms)[None], np.array([[own]]), size)

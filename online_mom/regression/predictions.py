@@ -31,9 +31,9 @@ class Predicting:
         X = list(X) if isinstance(X, Iterator) else X
         check_indexes(X)
         if not overridden(type(self), "predict_one"):
-            return _series_like(X, self._predict_columns(X))
+            return series_like(X, self._predict_columns(X))
         rows = X if isinstance(X, list) and all(isinstance(row, Mapping) for row in X) else _rows(X)
-        return _series_like(X, np.array([self.predict_one(row) for row in rows], float))
+        return series_like(X, np.array([self.predict_one(row) for row in rows], float))
 
 
 def _rows(frame: Any) -> list[dict[Any, Any]]:
@@ -75,7 +75,7 @@ class Predictive:
         return centre - reach, centre + reach
 
 
-def _series_like(frame: Any, values: np.ndarray) -> Any:
+def series_like(frame: Any, values: np.ndarray) -> Any:
     """A series of the frame's own library, as river returns. For anything else, the array."""
     library = type(frame).__module__.partition(".")[0]
     if library == "pandas":

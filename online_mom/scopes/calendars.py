@@ -94,7 +94,7 @@ class Calendar:
     def _floor(self, wall: int) -> int:
         return wall - (wall - self.origin) % self.period
 
-    def _offset(self, t: int) -> int:
+    def offset(self, t: int) -> int:
         return _offset_of(datetime.fromtimestamp(t // SECOND, self.zone))
 
     def _start(self, t: int) -> int:
@@ -103,13 +103,13 @@ class Calendar:
             return self._floor(t)
         while self.period > _HOUR and datetime.fromtimestamp(t // SECOND, self.zone).fold:
             t -= t % (_HOUR // 4) + self.quantum  # a repeated hour lengthens the interval before it
-        offset = self._offset(t)
+        offset = self.offset(t)
         wall = self._floor(t + offset)
         if self.period > _HOUR:
             return self.first_showing(wall)
-        if self._offset(wall - offset) == offset:
+        if self.offset(wall - offset) == offset:
             return wall - offset  # so a repeated hour makes intervals of its own
-        while self._offset(t - self.quantum) == offset:  # back to the change of the clock
+        while self.offset(t - self.quantum) == offset:  # back to the change of the clock
             t -= t % (_HOUR // 4) or _HOUR // 4
         jumped_over = self._wall(t - self.quantum) < wall
         return t if jumped_over else self.start(t - self.quantum)
@@ -123,7 +123,7 @@ class Calendar:
         return start
 
     def _wall(self, t: int) -> int:
-        return t + self._offset(t)
+        return t + self.offset(t)
 
     def after(self, start: int) -> int:
         """The start of the next interval."""
@@ -165,9 +165,7 @@ class Calendar:
         while count:
             stride = min(stride, count)
             earlier = start - stride * self.period
-            steady = (
-                self._offset(earlier - 3 * _HOUR) == self._offset(start) == self._offset(earlier)
-            )
+            steady = self.offset(earlier - 3 * _HOUR) == self.offset(start) == self.offset(earlier)
             if steady and self._floor(self._wall(start)) == self._wall(start):
                 start, count, stride = earlier, count - stride, longest
             elif stride > 1:
@@ -193,6 +191,8 @@ class Months(Calendar):
     """Intervals of whole months. An origin on the 31st starts a shorter month on its last day."""
 
     def __init__(self, months: int, tz: str | None, origin: Any) -> None:
+        if isinstance(origin, timedelta) and not 0 <= origin.days < 28:
+            raise Error("months differ in length: give origin as a date, or as 0 to under 28 days")
         self.months = months
         super().__init__(months * 2_629_746 * SECOND, tz, origin)  # which is their mean length
 

@@ -17,7 +17,7 @@ from online_mom._kernels import (
     timeline_state,
 )
 from online_mom.contract import Contract
-from online_mom.errors import Error, IncompatibleState
+from online_mom.errors import BadCall, Error, IncompatibleState
 from online_mom.scopes.calendars import LONGEST_GAP
 from online_mom.scopes.keyed import Tumbling
 from online_mom.scopes.moving import Recent, Rolling
@@ -76,6 +76,12 @@ class Stretched(Recent):
     @property
     def _start(self) -> int:
         return self._state.first
+
+    def to_frame(self, *arguments: Any, **named: Any) -> Any:
+        """The table of a template that is a `Tumbling`."""
+        if not isinstance(self.template, Tumbling):
+            raise BadCall("to_frame needs a Tumbling inside, or a Grouped outside: read get()")
+        return self.get().to_frame(*arguments, **named)
 
     def _blocks(self) -> list[tuple[Any, Contract]]:
         return self.get()._blocks()

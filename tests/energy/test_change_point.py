@@ -119,6 +119,7 @@ def test_auto_is_the_least_bic_among_sensible_fits(seed):
         for shape in TRUTHS
         for squares, coefficients, knots in every_fit(shape, t, y, 2)
         if sensible[shape](*coefficients[1:]) and np.bincount(np.digitize(t, knots)).min() >= 5
+        if all(min(knot - t.min(), t.max() - knot) >= 0.1 * np.ptp(t) for knot in knots)
     )
     cp = fitted(x, y, resolution=2)
     assert cp.shape == shape and list(cp.params.values()) == pytest.approx(values, rel=1e-9)

@@ -120,6 +120,13 @@ REGISTERS = {  # hourly, with the rollover and the energy used
     "a lost digit": ([5000, 5010, 502, 5030], None, 30),
     "an error code": ([5000, 5010, -9999, 5030], None, 30),
     "a spike": ([5000, 5010, 4294967295, 5030, 5040], None, 40),
+    "a code twice": ([5000, 5010, 2**32 - 1, 2**32 - 1, 5040], None, 40),
+    "a code, then a reboot": ([5000, 5010, 65535, 0, 5040], None, 40),
+    "a stale pair": ([5000, 5010, 4000, 4010, 5040], None, 40),
+    "a code at the end": ([5000, 5010, 5020, 2**32 - 1], None, 20),
+    "a zero first, then idle": ([0, 1e6, 1e6, 1e6 + 1, 1e6 + 1, 1e6 + 2], None, 2),
+    "use after standby": ([0, 0.001, 0.002, 0.003, 2.003, 2.004, 2.005], None, 2.005),
+    "a counter that rests at 0": ([0, 2, 5, 5, 5, 0, 0, 0, 6, 8, 8, 8, 0, 0, 9, 12], None, 25),
     "a missing reading": ([5000, 5010, None, 5030], None, 30),
     "a reset": ([5000, 5010, 4, 14], None, 24),
     "a reset to 0": ([5000, 5010, 0, 0, 10], None, 20),
@@ -178,6 +185,8 @@ def test_sensors_in_groups_are_pooled_and_not_joined():
         t=[0, 1, 10, 11, 31],
     )
     assert sums(groups.total().get()) == (40, 200) == sums(groups._plain())
+    with pytest.raises(om.IncompatibleState, match="pool"):
+        groups.total() + groups.total()
     assert groups.to_frame()["mean"].tolist() == pytest.approx([1, float(Fraction(190, 30))])
 
 
@@ -226,3 +235,15 @@ def test_a_time_from_the_future_is_refused():
 def test_mistakes(mistake, reason):
     with pytest.raises(om.Error, match=reason):
         mistake()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_bursty_faulty_register_by_batch_by_event_and_in_shards(seed):
+    rng, template = np.random.default_rng(seed), om.Rate(om.Moments(), max_gap=2 * HOUR)
+    x = 9000 + (rng.lognormal(0, 1 + seed % 3, 1500) * (rng.random(1500) < 0.8)).cumsum()
+    x[rng.choice(1500, 10)] = rng.choice([0, 99, 1e5, 4e9], 10)
+    t = rng.choice([0, 600, 900, 9000], 1500, p=[0.003, 0.5, 0.49, 0.007]).cumsum()
+    whole = one_by_one(template, x, t)
+    expect_alike(fed(template, x, t=t), whole)
+    merged = sum(fed(template, x[rows], t=t[rows]) for rows in np.array_split(np.arange(1500), 40))
+    assert merged.get().power_sum(1) == pytest.approx(whole.get().power_sum(1))

@@ -31,19 +31,21 @@ class Tails(Wrapper):
     distribution: Any  # Student's cdf(freedom, t), for a regressor
     own_cdf: cython.bint  # whether a subclass has replaced the family's
     whole: cython.bint
+    timed: cython.bint  # whether a prediction needs the time
 
     def _watch(
         self, on: Any, grace_period: int, side: int, student: Any, whole: bool, own_cdf: bool
     ) -> None:
         self.on, self.grace_period, self.side = on, grace_period, side
         self.distribution, self.whole, self.own_cdf = student, whole, own_cdf
+        self.timed = self.model._leaf._timing
 
     @cfunc
     def furnish(self, other: Stream) -> cython.int:
         same = cast(Tails, other)
         same.on, same.grace_period, same.side = self.on, self.grace_period, self.side
         same.distribution, same.whole = self.distribution, self.whole
-        same.own_cdf = self.own_cdf
+        same.own_cdf, same.timed = self.own_cdf, self.timed
         return Wrapper.furnish(self, other)
 
     @cfunc
@@ -96,7 +98,7 @@ class Tails(Wrapper):
         above: double
         try:
             if self._arity == 2:
-                below = self.below_prediction(model, self.features(x), value)
+                below = self.below_prediction(model, self.features(x), value, others)
             else:
                 below = self.below(model, value)
             above = 1 - below
@@ -144,8 +146,14 @@ class Tails(Wrapper):
     @cfunc
     @final
     @cython.exceptval(-1)
-    def below_prediction(self, model: Stream, record: dict, value: double) -> double:
-        centre, scale, freedom = model.predictive(record)
+    def below_prediction(self, model: Stream, record: dict, value: double, others: dict) -> double:
+        centre: double
+        scale: double
+        freedom: double
+        if self.timed:
+            centre, scale, freedom = model._predictive(record, others.get("t"))
+        else:
+            centre, scale, freedom = model.predictive(record)
         # An exact fit has no scale, and must not take its own rounding for an anomaly.
         scale = max(1e-13 * abs(centre), scale) if scale == scale else NAN
         gap = value - centre

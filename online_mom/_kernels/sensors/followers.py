@@ -60,12 +60,12 @@ class Follower:
 
     @cfunc
     def readings(self) -> list:
-        """Those that it keeps. Any may be None."""
-        return [self.latest]
+        """Those that it keeps."""
+        return [] if self.latest is None else [self.latest]
 
     @cfunc
     def resume(self, readings: list, rate: cython.double) -> "Follower":
-        (self.latest,) = readings
+        self.latest = readings[0] if readings else None
         return self
 
     @cfunc

@@ -1,6 +1,6 @@
 """Following a cumulative register. docs/sensors.md has the rules.
 
-A reading is judged by the one after it, so the last stretch stays open until that comes.
+A reading that falls, or leaps, is astray until the next few show whether the register comes back.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ import cython
 import numpy as np
 from cython import cast, cclass, cfunc, declare, double, exceptval, final, longlong
 from cython.cimports.libc.limits import LLONG_MAX
-from cython.cimports.libc.math import NAN, fmax
+from cython.cimports.libc.math import INFINITY, NAN, fmax
 
 if not cython.compiled:
     from ..input.events import Batch, Event
@@ -18,9 +18,12 @@ if not cython.compiled:
 
 
 DIP = declare(cython.const[double], 0.99)  # of the register, above which a fall may be rounding
-PLAUSIBLE = declare(cython.const[double], 4)  # times the rates on either side
-ABSURD = declare(cython.const[double], 1000)  # likewise
-LONGEST_HEAD = declare(cython.const[cython.int], 64)  # readings of a register that will not rise
+# These are times the usual rate.
+PLAUSIBLE = declare(cython.const[double], 4)
+LEAP = declare(cython.const[double], 10)
+ABSURD = declare(cython.const[double], 10_000)
+ABSURD_FROM_0 = declare(cython.const[double], 100)
+LONGEST_HEAD = declare(cython.const[cython.int], 64)  # readings that are kept while none settles
 
 
 @cfunc
@@ -38,125 +41,162 @@ def rate_between(a: Event, b: Event) -> double:
     return (shown_by(b) - shown_by(a)) / (b.t - a.t)
 
 
+@cfunc
+@exceptval(check=False)
+def unlikeness(rate: double, usual: double) -> double:
+    return max(rate / usual, usual / rate) if rate > 0 and usual > 0 else INFINITY
+
+
 @final
 @cython.no_gc
 @cclass
 class Register(Follower):
     rollover: double  # or 0
-    before: Event  # the good reading before `latest`
-    fallen: Event  # a later one that is under `latest`, and may be a fault or a new start
-    still: Event  # the last that was equal to that
-    rate: double  # of the last stretch, or NaN
+    astray: list  # the readings after `latest`, which is the last one that is trusted
+    usual: double  # the last rate above 0, or NaN
 
     def __init__(self, rollover: double) -> None:
-        self.rollover, self.rate, self.skips_missing = rollover, NAN, True
+        self.rollover, self.usual, self.astray, self.skips_missing = rollover, NAN, [], True
 
     @cfunc
     @exceptval(-1)
     def take(self, reading: Event, outlet: Outlet) -> cython.int:
-        last = self.latest if self.fallen is None else self.still
-        if reading.x != reading.x or (last is not None and reading.t == last.t):
+        if reading.x != reading.x:
             return 0
-        if last is None:
+        if self.latest is None:
             self.latest = reading
-            return 0
-        x, top = shown_by(reading), shown_by(self.latest)
-        if self.fallen is not None:
-            return self.take_after_fall(reading, x, top, outlet)
-        if x >= top:
-            self.close(rate_between(self.latest, reading), outlet)
-            self.before, self.latest = self.latest, reading
-        elif self.before is not None and x > 0 and 0 <= 10 * (x - shown_by(self.before)) < top - x:
-            outlet.discard(self.latest)  # a spike
-            self.latest = reading
-        else:
-            self.fallen = self.still = reading
-        return 0
-
-    @cfunc
-    @exceptval(-1)
-    def take_after_fall(self, reading: Event, x: double, top: double, outlet: Outlet) -> cython.int:
-        low, onward = shown_by(self.fallen), rate_between(self.still, reading)
-        if x == low:
-            self.still = reading
-            return 0
-        usual = self.rate if self.before is None else rate_between(self.before, self.latest)
-        usual = usual if usual == usual else 0.0
-        nearer: cython.bint = abs(rate_between(self.latest, reading) - usual) <= abs(onward - usual)
-        if x < low or (x >= top and 2 * low >= top) or (x >= DIP * top and nearer):
-            outlet.discard(self.fallen)
-            self.fallen = self.still = None
-            return self.take(reading, outlet)
-        self.restart(onward, outlet)
-        if self.still.t > self.fallen.t:
-            outlet.hold(self.fallen, 0.0, self.still.t)
-        self.before, self.latest, self.fallen, self.still = self.still, reading, None, None
+        elif self.astray:
+            self.take_astray(reading, outlet)
+        elif reading.t > self.latest.t:
+            rise = shown_by(reading) - shown_by(self.latest)
+            if rise == 0 or 0 < rise <= LEAP * self.usual * (reading.t - self.latest.t):
+                self.trust(reading, rise, outlet)
+            else:
+                self.astray = [reading]
         return 0
 
     @cfunc
     @cython.inline
     @exceptval(-1)
-    def close(self, onward: double, outlet: Outlet) -> cython.int:
-        """Pass on the stretch up to `latest`, now that the rate after it is known."""
-        if self.before is None:
+    def trust(self, reading: Event, rise: double, outlet: Outlet) -> cython.int:
+        """Pass on the stretch up to a reading. A `rise` of NaN is no data."""
+        start, rate = self.latest, rise / (reading.t - self.latest.t)
+        self.latest, self.usual = reading, rate if rate > 0 else self.usual
+        return outlet.hold(start, rate * outlet.per, reading.t)
+
+    @cfunc
+    def take_astray(self, reading: Event, outlet: Outlet) -> cython.int:
+        astray, count = self.astray, len(self.astray)
+        if reading.t == cast(Event, astray[count - 1]).t:
             return 0
-        start, stop = self.before, self.latest
-        rise, length = shown_by(stop) - shown_by(start), stop.t - start.t
-        if (
-            rise > shown_by(start)
-            and onward > 0
-            and rise / length > ABSURD * fmax(onward, self.rate)
-        ):
-            return outlet.discard(start)  # the register of another meter, or a false 0 before this
-        self.rate = rise / length
-        return outlet.hold(start, rise / (length / outlet.per), stop.t)
+        shown, top = [shown_by(each) for each in astray], shown_by(self.latest)
+        if self.comes_back(reading, shown):
+            self.astray = []
+            for each in astray:
+                outlet.discard(each)
+            return self.take(reading, outlet)
+        fell = shown[0] < top
+        resting = fell and count > 1 and shown[count - 2] == shown[count - 1] == shown_by(reading)
+        if resting and reading.t - cast(Event, astray[count - 2]).t <= outlet.max_gap:
+            astray = astray[: count - 1]  # an outage may last for ever
+        self.astray = [*astray, reading]
+        if len({*shown, shown_by(reading)}) > 3 or len(self.astray) > (LONGEST_HEAD if fell else 8):
+            self.give_in(outlet)
+        return 0
 
     @cfunc
     @exceptval(-1)
-    def restart(self, onward: double, outlet: Outlet) -> cython.int:
-        """Pass on the stretches up to `fallen`, from which the register counts on."""
-        self.close(NAN, outlet)
-        low, top, length = (
-            shown_by(self.fallen),
-            shown_by(self.latest),
-            self.fallen.t - self.latest.t,
+    def comes_back(self, reading: Event, shown: list) -> cython.bint:
+        """Whether a reading goes on from the trusted one, more likely than from those astray."""
+        x, top = shown_by(reading), shown_by(self.latest)
+        last: double = shown[len(shown) - 1]
+        least: double = min(shown)
+        if x < DIP * top or x == last:
+            return False
+        path = [self.latest, *self.astray, reading]
+        rates = [rate_between(path[i - 1], path[i]) for i in range(1, len(path))]
+        if x < last:  # after a leap, unless that was a counter's steady climb before its reset
+            return x > 0 and 10 * abs(x - top) < last - x and unlikeness(rates[0], rates[1]) > LEAP
+        if 2 * least >= top or last >= top:
+            return last < top <= x
+        return unlikeness(max(rates[1:]), self.usual) >= min(
+            unlikeness(rate_between(self.latest, reading), self.usual), 20.0
         )
-        most, rise = PLAUSIBLE * fmax(self.rate, onward) * length, self.rollover - top + low
-        rolled: cython.bint = (
-            0 <= rise <= fmax(most if most == most else self.rollover / 2, self.rollover / 100)
+
+    @cfunc
+    def give_in(self, outlet: Outlet) -> cython.int:
+        """The register has gone on from the first reading that is astray."""
+        astray, self.astray = self.astray, []
+        rates = [rate_between(astray[i - 1], astray[i]) for i in range(1, len(astray))]
+        onward: double = ([rate for rate in rates if rate > 0] or [NAN])[0]
+        reading: Event = astray[0]
+        self.trust(
+            reading,
+            self.rise_to(shown_by(reading), fmax(self.usual, onward) * (reading.t - self.latest.t)),
+            outlet,
         )
-        if not (self.rollover and rolled):
-            reset: cython.bint = 0 < low <= (min(most, top / 2) if most == most else top / 10)
-            rise = low if reset else 0.0 if low >= DIP * top else NAN
-        return outlet.hold(self.latest, rise / (length / outlet.per), self.fallen.t)
+        for reading in astray[1:]:
+            self.take(reading, outlet)
+        return 0
+
+    @cfunc
+    @exceptval(check=False)
+    def rise_to(self, x: double, expected: double) -> double:
+        """What was used on the way to a new level, or NaN. `expected` is NaN if nothing says."""
+        top = shown_by(self.latest)
+        if x > top:
+            return NAN if x - top > expected * (ABSURD if top else ABSURD_FROM_0) else x - top
+        most, rolled = PLAUSIBLE * expected, self.rollover - top + x
+        if self.rollover and 0 <= rolled <= fmax(
+            most if most == most else self.rollover / 2, self.rollover / 100
+        ):
+            return rolled
+        if 0 < x <= (min(most, top / 2) if most == most else top / 10):
+            return x  # a reset
+        return 0.0 if x >= DIP * top else NAN
 
     @cfunc
     def finish(self, now: longlong, outlet: Outlet) -> cython.int:
-        return self.close(NAN, outlet) if self.fallen is None else self.restart(NAN, outlet)
+        """A register that rests at a fall may yet come back, so that time is no data."""
+        while self.astray:
+            shown = {shown_by(each) for each in self.astray}
+            if len(shown) == 1 and min(shown) < DIP * shown_by(self.latest):
+                self.astray = self.astray[:1]
+            self.give_in(outlet)
+        return 0
 
     @cfunc
     def settled_after(self, head: tuple) -> longlong:
-        shown = [shown_by(each) for each in head[max(len(head) - 4, 0) :]]
-        rising = (
-            len(shown) == 4 and shown[0] < shown[1] < shown[2] < shown[3] and self.fallen is None
-        )
-        if self.latest is None or not (rising or len(head) >= LONGEST_HEAD):
-            return LLONG_MAX
-        return self.latest.t if self.before is None else self.before.t
+        last = head[max(len(head) - 5, 0) :]
+        rising = len(last) == 5 and not self.astray
+        for i in range(1, len(last)):
+            rising = rising and last[i - 1].t < last[i].t and rate_between(last[i - 1], last[i]) > 0
+        return self.latest.t if rising or len(head) >= LONGEST_HEAD else LLONG_MAX
 
     @cfunc
     def irregular_rows(self, batch: Batch, outlet: Outlet) -> Any:
+        """A leap is regular if it is not absurd, and three more rises bear it out."""
         t: cython.const[longlong][::1] = np.ascontiguousarray(batch.t)
         x: cython.const[double][::1] = np.ascontiguousarray(
             batch.columns[len(batch.columns) - 1], float
         )
         flags: cython.uchar[::1] = np.zeros(batch.size, np.uint8)
-        steepest = outlet.largest / outlet.per
+        steepest, usual = outlet.largest / outlet.per, 0.0
         i: cython.Py_ssize_t
         with cython.nogil:
             for i in range(1, x.shape[0]):
-                rise, length = x[i] - x[i - 1], cast(double, t[i] - t[i - 1])
-                flags[i] = not ((rise >= 0) & (rise <= x[i - 1]) & (rise < steepest * length))
+                rate = (x[i] - x[i - 1]) / (t[i] - t[i - 1])
+                if not 0 <= rate <= min(0.999 * LEAP * usual, steepest):
+                    borne: cython.bint = (
+                        i + 3 < x.shape[0] and x[i] < x[i + 1] < x[i + 2] < x[i + 3]
+                    )
+                    flags[i] = not (
+                        borne
+                        and 0
+                        < rate
+                        < min(usual * (ABSURD if x[i - 1] else ABSURD_FROM_0) / 2, steepest)
+                    )
+                usual = usual if rate == 0 else rate if 0 < rate < steepest else 0.0
         found = np.asarray(flags).view(bool)
         for column in batch.columns[: len(batch.columns) - 1]:
             found |= column != column
@@ -164,18 +204,14 @@ class Register(Follower):
 
     @cfunc
     def take_rows(self, batch: Batch, outlet: Outlet) -> cython.Py_ssize_t:
-        if (
-            self.fallen is not None
-            or self.before is None
-            or self.before.t != batch.t[0]
-            or self.latest.t != batch.t[1]
-        ):
+        if self.astray or self.latest.t != batch.t[1]:
             return 2
-        if shown_by(self.before) != batch.columns[len(batch.columns) - 1][0]:  # its time came twice
-            return 2
-        outlet.hold_rows(batch[: batch.size - 1], True)
-        self.before, self.latest = batch.event(batch.size - 2), batch.event(batch.size - 1)
-        self.rate = rate_between(batch.event(batch.size - 3), self.before)
+        outlet.hold_rows(batch[1:], True)
+        x, i = batch.columns[len(batch.columns) - 1], batch.size - 1
+        self.latest = batch.event(i)
+        if x[i] > x[1]:
+            i = np.searchsorted(x[1:], x[i]) + 1  # the last rise
+            self.usual = rate_between(batch.event(i - 1), batch.event(i))
         return batch.size
 
     @cfunc
@@ -184,14 +220,13 @@ class Register(Follower):
 
     @cfunc
     def readings(self) -> list:
-        return [self.before, self.latest, self.fallen, self.still]
+        return Follower.readings(self) + self.astray
 
     @cfunc
     def resume(self, readings: list, rate: double) -> Follower:
-        self.before, self.latest, self.fallen, self.still = readings
-        self.rate = rate
-        return self
+        self.astray, self.usual = readings[1:], rate
+        return Follower.resume(self, readings, rate)
 
     @cfunc
     def usual_rate(self) -> double:
-        return self.rate
+        return self.usual

@@ -22,12 +22,20 @@ if not cython.compiled:
     from .sums import INDEPENDENT
 
 
+ZEROS = 1 << 20  # is added to the key of events whose y is exactly 0
+
+
 def binned_state(prototype: State, width: double, low: double, high: double) -> "Binned":
     """The bins are `width` wide, and x lies from `low` to `high`."""
     binned: Binned = Binned.__new__(Binned)
     binned.begin(prototype)
     binned.width, binned.low, binned.high = width, low, high
     return binned
+
+
+@ccall
+def bin_number(key: Any) -> Any:
+    return key - ZEROS if key > ZEROS // 2 else key
 
 
 @cfunc
@@ -39,7 +47,10 @@ def central_product(weight: Wide, a: Wide, b: Wide, ab: Wide) -> double:
 @final
 @cclass
 class Binned(Keyed):
-    """A bin's key is its lower edge in widths. Events that lack x go under None."""
+    """A bin's key is its lower edge in widths. Events that lack x go under None.
+
+    Those whose y is 0 have bins of their own, since they may be a meter's outages.
+    """
 
     width: double
     low: double
@@ -60,6 +71,7 @@ class Binned(Keyed):
     @cython.exceptval(-1)
     def add(self, event: Event, w: double) -> cython.int:
         x = event.numbers()[0]
+        zero: cython.bint = event.x == event.x and event.numbers()[1] == 0
         if x < self.low or x > self.high:  # only a damaged window can bring such an event
             require(False, "an event is outside the bins")
         place = event.placed()
@@ -73,7 +85,7 @@ class Binned(Keyed):
         self.first, self.last = min(self.first, place.position), max(self.last, place.position)
         self.ticks = self.ticks + 1 if self.timed else max(self.ticks, place.position + 1)
         event.place = place
-        return self.add_to(self.bin_of(x) if x == x else None, event, w)
+        return self.add_to(self.bin_of(x) + zero * (1 << 20) if x == x else None, event, w)
 
     @ccall
     def add_batch(self, batch: Batch) -> cython.int:
@@ -95,7 +107,11 @@ class Binned(Keyed):
         first, last = self.bin_of(self.low), self.bin_of(self.high)
         for i in range(batch.size):
             codes[i] = self.bin_of(x[i]) - first if x[i] == x[i] else last - first + 1
-        return self.distribute(batch, np.asarray(codes), [*range(first, last + 1), None], 0)
+        keys, zero = [*range(first, last + 1), None], batch.columns[1] == 0
+        if zero.any():
+            np.asarray(codes)[zero & (batch.columns[0] == batch.columns[0])] += len(keys)
+            keys += range(first + ZEROS, last + 1 + ZEROS)
+        return self.distribute(batch, np.asarray(codes), keys, 0)
 
     @ccall
     def blank(self) -> State:
@@ -153,7 +169,7 @@ class Binned(Keyed):
         """The sums, with their blocks, of the bins whose middles lie from `low` to `high`."""
         total = self.prototype.blank().only_sums()
         for key in sorted([key for key in self.members if key is not None]):
-            if low <= (key + 0.5) * self.width < high:
+            if low <= (bin_number(key) + 0.5) * self.width < high:
                 total.absorb(self.shelf.find(key).only_sums())
         return total
 
@@ -182,7 +198,9 @@ class Binned(Keyed):
 
     @cfunc
     def saved_key(self, key: Any) -> Any:
-        known = type(key) is int and self.bin_of(self.low) <= key <= self.bin_of(self.high)
+        known = type(key) is int and self.bin_of(self.low) <= bin_number(key) <= self.bin_of(
+            self.high
+        )
         require(known or key is None, "a key is not one of the bins")
         return key
 
@@ -201,7 +219,7 @@ class Binned(Keyed):
             own: pointer[Wide] = sums_of(sums.row, 2)  # of 1, x, xx, y, xy and yy
             out[i, 1] = sums.row.n
             if own[0].hi > 1e-290:
-                out[i, 0], out[i, 2] = key, own[0].hi
+                out[i, 0], out[i, 2] = bin_number(key), own[0].hi
                 out[i, 3], out[i, 4] = mean_of(sums.row, shape, 0), mean_of(sums.row, shape, 1)
                 out[i, 5] = central_product(own[0], own[1], own[1], own[2])
                 out[i, 6] = central_product(own[0], own[1], own[3], own[4])

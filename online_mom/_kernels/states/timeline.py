@@ -83,6 +83,7 @@ class Timeline(Scoped):
     follower: Follower  # a blank one
     outlet: Outlet  # to the inner state
     merges: cython.bint
+    pooled: cython.bint  # whether it has let go of its sensors' readings
     legs: list  # in order; only the last is ever changed
 
     @property
@@ -217,6 +218,7 @@ class Timeline(Scoped):
     @ccall
     def stand_alone(self) -> cython.int:
         self.outlet, self.legs = self.outlet.into(self.snapshot()), []
+        self.pooled = self.now != NEVER
         return 0
 
     @ccall
@@ -231,6 +233,11 @@ class Timeline(Scoped):
         if self.legs:
             other.legs[len(self.legs) - 1] = self.present_leg().copy()
         return other
+
+    @cfunc
+    def copy_into(self, other: Scoped) -> cython.int:
+        cast(Timeline, other).pooled = self.pooled
+        return Scoped.copy_into(self, other)
 
     @cfunc
     @exceptval(-1)
@@ -248,6 +255,12 @@ class Timeline(Scoped):
         if not later:  # another sensor's, which neither goes on from these nor overlaps them
             self.stand_alone()
             theirs.stand_alone()
+        elif (self.pooled or theirs.pooled) and NEVER not in (self.now, theirs.now):
+            raise IncompatibleState(
+                "a pool of sensors no longer has their readings, so the time between shards would "
+                "be lost: merge the Grouped first, and then take its total"
+            )
+        self.pooled = self.pooled or theirs.pooled
         legs = sorted(self.legs + theirs.legs, key=attrgetter("first", "last"))
         for i in range(1, len(legs)):
             if cast(Leg, legs[i]).first < cast(Leg, legs[i - 1]).last:
@@ -300,36 +313,28 @@ class Timeline(Scoped):
         legs = []
         leg: Leg
         for leg in self.legs:
-            kept = leg.follower.readings()
             legs.append(
                 {
                     "times": (leg.first, leg.last, leg.cut),
                     "head": dump_events(list(leg.head), 0),
-                    "kept": [dump_events([each] * (each is not None), 0) for each in kept],
+                    "kept": dump_events(leg.follower.readings(), 0),
                     "rate": leg.follower.usual_rate(),
                 }
             )
-        return {"inner": self.outlet.state.dump(), "legs": legs}
+        return {"inner": self.outlet.state.dump(), "legs": legs, "pooled": bool(self.pooled)}
 
     def refill(self, data: Any) -> None:
         self.outlet.state.restore(data["inner"])
+        self.pooled = data["pooled"] is True
         for own in data["legs"]:
             (first, last, cut), head = own["times"], restore_events(own["head"], 0)
-            kept = [(restore_events(each, 0) or [None])[0] for each in own["kept"]]
+            kept = restore_events(own["kept"], 0)
             start = self.present_leg().last if self.legs else NEVER + 1
             times = [start, saved_time(first), saved_time(last), self.now]
             sound = times == sorted(times) and all(
-                [first <= each.t <= last for each in head + kept if each is not None]
+                [first <= each.t <= last for each in head + kept]
             )
             require(sound and len(head) <= LONGEST_HEAD, "a sensor's readings are out of order")
-            require(
-                len(kept) < 4
-                or (
-                    (kept[2] is None) == (kept[3] is None)
-                    and (kept[1] is not None or kept == [None] * 4)
-                ),
-                "a reading is missing",
-            )
             self.legs.append(
                 new_leg(
                     first,

@@ -8,6 +8,7 @@ from cython import address, declare, double, pointer
 
 if not cython.compiled:
     from ..blocks.storage import MOST_CELLS, Blocks, blocked, cell_at, disown, move_pivots, terms_in
+    from ..input.places import TIMED
     from ..solvers.cosines import COSINES, fill_contrasts
     from ..sums.row import Shape, mean_of, sums_of
     from .protocol import State
@@ -87,5 +88,20 @@ def cells_of(sums: Sums, whole: Sums) -> Any:
                 table[j, m + 1] = terms_in(cell)[m]
         columns, cosines = np.asarray(table), np.asarray(contrasts)[: blocks.count, :count].T
         return np.asarray(starts), columns[:, 0], columns[:, 1:], cosines, events_in(blocks, shape)
+    finally:
+        disown(blocks)
+
+
+def timed_cells(sums: Sums) -> Any:
+    """The start of each block in nanoseconds, their width and their weights. None unless timed."""
+    blocks, shape = sums.blocks_to_read(), address(sums.layout.shape)
+    if not blocks:
+        return None
+    try:
+        if blocks.kind != TIMED or not blocks.count:
+            return None
+        starts = [cell_at(blocks, shape, j).key << blocks.level for j in range(blocks.count)]
+        weights = [terms_in(cell_at(blocks, shape, j))[0] for j in range(blocks.count)]
+        return np.array(starts), cython.cast(cython.longlong, 1) << blocks.level, np.array(weights)
     finally:
         disown(blocks)
