@@ -35,6 +35,16 @@ _UNITS = {
     }.items()
     for unit in units.split()
 }
+_MONTHS_IN = {
+    unit: months
+    for months, units in {
+        1: "mo month months",
+        3: "q quarter quarters",
+        12: "y yr year years",
+    }.items()
+    for unit in units.split()
+}
+_CALENDAR_PERIODS = {1: "month", 3: "quarter", 12: "year"}
 
 
 @dataclass(frozen=True)
@@ -99,6 +109,22 @@ def span(text: str) -> timedelta:
     if not 1e-3 <= seconds <= 3e9:
         raise ValueError(f"{text!r} is not a span such as 90s, 30min, 12h, 1d or 2w")
     return timedelta(seconds=seconds)
+
+
+def interval(text: str) -> timedelta | str:
+    """The `period` of a `Tumbling`: a span, or a month, quarter or year of the calendar.
+
+    >>> interval("3mo"), interval("1w").days
+    ('quarter', 7)
+    """
+    match = re.fullmatch(r"\s*([\d.]*)\s*([a-z]+)\s*", text.lower())
+    if not match or match[2] not in _MONTHS_IN:
+        return span(text)
+    count = match[1] or "1"
+    period = count.isdecimal() and _CALENDAR_PERIODS.get(int(count) * _MONTHS_IN[match[2]])
+    if not period:
+        raise ValueError(f"{text!r} is not one of the calendar's spans: 1mo, 3mo (or 1q) and 1y")
+    return period
 
 
 def count_or_span(text: str) -> int | timedelta:

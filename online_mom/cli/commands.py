@@ -1,7 +1,8 @@
 """The commands and their options. Whatever is slow to import is imported by the one that runs."""
 
+from collections import Counter
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -9,7 +10,7 @@ import online_mom as om
 from online_mom.display import printable
 from online_mom.extras import MissingExtra
 
-from .arguments import Model, span
+from .arguments import Model
 from .job import Job
 from .live.command import watch
 from .options import (
@@ -18,16 +19,20 @@ from .options import (
     column_options,
     convention_options,
     from_options,
+    interval_options,
     option,
     output_options,
     reading_options,
 )
 
-if TYPE_CHECKING:
-    pass
-
 
 class _Commands(click.Group):
+    def resolve_command(self, context: click.Context, words: list[str]) -> Any:
+        name, chosen, arguments = super().resolve_command(context, words)
+        if chosen:
+            _refuse_repeats(click.Context(chosen, context, name, resilient_parsing=True), arguments)
+        return name, chosen, arguments
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
@@ -40,6 +45,14 @@ class _Commands(click.Group):
             raise click.ClickException(printable(reason)) from None
 
 
+def _refuse_repeats(context: click.Context, arguments: list[str]) -> None:
+    """Left to itself, click keeps the last value of an option and drops the others."""
+    _, _, given = context.command.make_parser(context).parse_args([*arguments])
+    for each, count in Counter(given).items():
+        if count > 1 and isinstance(each, click.Option) and not (each.multiple or each.is_flag):
+            raise click.UsageError(f"{each.opts[0]} takes one value, but is given {count}", context)
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="online-mom")
 def command() -> None:
@@ -49,8 +62,7 @@ def command() -> None:
 @command.command(epilog=MODELS_HELP)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @column_options
-@option("--every", type=span, metavar="SPAN", help="Fit each interval apart: 30min, 1d, ...")
-@option("--tz", metavar="ZONE", help="The clock that intervals follow, such as Europe/Paris.")
+@interval_options
 @option("--save", metavar="STATE", help="Keep the state, for merge, show or Python.")
 @output_options
 @option("--skip-bad", is_flag=True, help="Count bad rows and go on.")
@@ -60,7 +72,7 @@ def fit(
     files: tuple[str, ...],
     model: Model,
     independent: bool,
-    every: timedelta | None,
+    every: timedelta | str | None,
     tz: str | None,
     save: str | None,
     as_json: bool,
@@ -75,6 +87,8 @@ def fit(
     model.check_columns(rest["x"], rest["y"])
     if (every and not rest["time"]) or (tz and not every):
         raise click.UsageError("--every needs --time, and --tz needs both")
+    if rest.get("readings") and not rest["time"]:
+        raise click.UsageError(f"--{rest['readings']} needs --time")
     options, output = reading_options(rest), Output(as_json, as_csv, plot, save)
     with from_options():
         job = checked(Job(**rest))

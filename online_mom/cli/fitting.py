@@ -36,7 +36,7 @@ class Sample:
 
 
 def fit_files(paths: Sequence[str], job: Job, state: Any, options: Options, output: Output) -> None:
-    drawn = job.wanted["numbers"]
+    drawn = [*job.x, *filter(None, [job.y])]
     sample = Sample(len(drawn)) if output.plot and not key_titles(state) else None
     with _progress_bar() as progress:
         reader = Reader(paths, options=options, progress=progress, **job.wanted)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Job:
-    """One field for each option of the same name."""
+    """One field for each option of the same name. All are text, as saved state holds them."""
 
     x: tuple[str, ...] = ()
     y: str | None = None
@@ -20,14 +20,20 @@ class Job:
     where: tuple[str, ...] = ()
     id: str | None = None
     topics: tuple[str, ...] = ()
+    w: str | None = None
+    clock: str | None = None  # a second --time, which holds the time of day
+    readings: str | None = None  # "time-weighted" or "counter", after the flag that was given
+    max_gap: str | None = None  # in seconds
+    rollover: str | None = None
 
     @property
     def wanted(self) -> dict[str, Any]:
         """The arguments of a reader."""
         return {
-            "numbers": [*self.x, *filter(None, [self.y])],
+            "numbers": [*self.x, *filter(None, [self.y, self.w])],
             "keys": [*self.by, *filter(None, [self.id])],
             "times": [*filter(None, [self.time])],
+            "clock": self.clock,
             "where": self.where,
         }
 
@@ -36,6 +42,12 @@ class Job:
         return " on ".join(filter(None, [self.y, ", ".join(self.x)]))
 
     def grouped(self, template: Any) -> Any:
+        """The state to feed: `template` by time or by rate if asked, and that for each key."""
+        max_gap, rollover = (float(n) if n else None for n in (self.max_gap, self.rollover))
+        if self.readings == "counter":
+            template = om.Rate(template, max_gap=max_gap, rollover=rollover)
+        elif self.readings:
+            template = om.TimeWeighted(template, max_gap=max_gap)
         return om.Grouped(template) if self.by else template
 
     def feed(
@@ -49,15 +61,17 @@ class Job:
         times = chunk.times[self.time] if self.time else arrived
         if times and times.kind == "naive" and state._zoned:
             raise om.Error("these times have no zone, so they are local already: leave out --tz")
-        timing = {"t": times.zoned} if times else {}
+        named: dict[str, Any] = {"t": times.zoned} if times else {}
+        if self.w:
+            named["w"] = chunk.numbers[self.w]
         try:
-            state.update_many(*columns, **timing)
+            state.update_many(*columns, **named)
             return []
         except om.InvalidObservation:  # it has taken no row, so offer them one by one
             refused = []
         for row, event in enumerate(zip(*map(_cells, columns), strict=True)):
             try:
-                state.update(*event, **{"t": timing["t"][row]} if timing else {})
+                state.update(*event, **{name: own[row] for name, own in named.items()})
             except (om.InvalidObservation, OverflowError) as error:  # or a date before year 1
                 refused.append(row)
                 reader.reject(chunk, row, error, self._culprit(error))
@@ -67,6 +81,8 @@ class Job:
         """The column that an error is about. A regression's errors name it themselves."""
         if self.time and (isinstance(error, OverflowError) or " time" in str(error)):
             return self.time
+        if self.w and "weight" in str(error):
+            return self.w
         return None if self.y else self.x[0]
 
 

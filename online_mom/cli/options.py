@@ -10,7 +10,7 @@ import click
 import online_mom as om
 from online_mom.display import printable
 
-from .arguments import MODELS, Model
+from .arguments import MODELS, Model, interval, seconds
 from .job import Job
 
 if TYPE_CHECKING:
@@ -39,6 +39,28 @@ def _choice(flag: str, choices: str, help: str) -> Callable[[Any], Any]:
     return click.option(flag, type=click.Choice(choices.split()), help=help)
 
 
+def _date_and_clock(context: click.Context, _: object, columns: tuple[str, ...]) -> str | None:
+    if len(columns) > 2 or len(set(columns)) < len(columns):
+        raise click.BadParameter("give one column, or two: the date and the time of day")
+    date, context.params["clock"] = (*columns, None, None)[:2]
+    return date
+
+
+def _readings(flag: str, help: str) -> Callable[[Any], Any]:
+    """One of the flags that exclude each other, and set `Job.readings`."""
+
+    def note(context: click.Context, _: object, given: bool) -> None:
+        if given and context.params.setdefault("readings", flag) != flag:
+            raise click.UsageError("give --time-weighted or --counter, not both")
+
+    return click.option(f"--{flag}", is_flag=True, expose_value=False, callback=note, help=help)
+
+
+def _as_text(parse: Callable[[str], float]) -> Callable[[str], str]:
+    """One spelling of each number, so that 1h resumes a checkpoint made with 60min."""
+    return lambda text: repr(parse(text))
+
+
 option = click.option
 column_options = _together(
     option("--x", multiple=True, required=True, metavar="COL", help="The values, or a feature."),
@@ -46,10 +68,27 @@ column_options = _together(
     option("--model", type=Model.parse, required=True, metavar="MODEL", help="See below."),
     option("--by", multiple=True, metavar="COL", help="Fit each key apart. Repeatable."),
     option("--where", multiple=True, metavar="TEST", help="Such as 'handle>0'. Repeatable."),
-    option("--time", metavar="COL", help="When each event happened."),
+    option(
+        "--time",
+        multiple=True,
+        callback=_date_and_clock,
+        metavar="COL",
+        help="When each event happened. Twice for a date and a time of day.",
+    ),
+    option("--w", metavar="COL", help="The weight of each event."),
+    _readings("time-weighted", "Each reading holds until the next, and weighs its seconds."),
+    _readings("counter", "The readings are a cumulative register: fit its rate an hour."),
+    option("--max-gap", type=_as_text(seconds), metavar="SPAN", help="A longer gap is no data."),
+    option("--rollover", type=_as_text(float), metavar="N", help="Where a counter starts again."),
     option("--independent", is_flag=True, help="Textbook errors, as if events were independent."),
 )
+interval_options = _together(
+    option("--every", type=interval, metavar="SPAN", help="Fit each interval: 30min, 1d, 1mo, ..."),
+    option("--tz", metavar="ZONE", help="The clock that intervals follow, such as Europe/Paris."),
+)
 convention_options = _together(
+    option("--missing", multiple=True, metavar="CODE", help="Such as -9999. Repeatable."),
+    option("--source-tz", metavar="ZONE", help="The zone of times that are written without one."),
     _choice("--decimal", ". ,", "The decimal mark."),
     _choice("--date-order", "dmy mdy ymd", "How to read 03/04/26."),
     _choice("--duration", "mm:ss hh:mm", "How to read 03:25."),
@@ -73,6 +112,12 @@ def checked(job: Job) -> Job:
 
     for test in job.where:
         Comparison.parse(test)
+    if job.max_gap and not job.readings:
+        raise click.UsageError("--max-gap needs --time-weighted or --counter")
+    if job.rollover and job.readings != "counter":
+        raise click.UsageError("--rollover needs --counter")
+    if job.w and job.readings:
+        raise click.UsageError(f"with --{job.readings} the weights are times: leave out --w")
     return job
 
 

@@ -78,6 +78,7 @@ class Chunker:
         numbers: Sequence[str] = (),
         keys: Sequence[str] = (),
         times: Sequence[str] = (),
+        clock: str | None = None,
         where: Iterable[str] = (),
         options: Options | None = None,
     ) -> None:

@@ -12,6 +12,8 @@ class Options:
     ','
     """
 
+    missing: tuple[str, ...] = ()
+    source_tz: str | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     duration: Literal["mm:ss", "hh:mm"] | None = None
