@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from online_mom.errors import Error, InvalidState
 from online_mom.persistence.envelope import MAGIC
@@ -19,31 +19,42 @@ from .terminal import warn
 class Saved:
     state: Any
     job: Job
-    ids: Sequence[str] = ()  # of the latest events of a feed, oldest first
+    ids: Sequence[str] = ()  # of the latest events of a feed, as format 1 kept them
     session: str | None = None  # the name by which a broker knows the feed
+    memory: dict[str, Any] = dataclasses.field(default_factory=dict)  # what else `watch` needs
+
+    def dumps(self) -> bytes:
+        annex = {"job": vars(self.job), "session": self.session, "memory": self.memory}
+        return dumps_with(self.state, annex)
 
     def write(self, path: str) -> None:
-        annex = {"job": vars(self.job), "ids": self.ids, "session": self.session}
-        write_atomically(dumps_with(self.state, annex), path)
+        write_atomically(self.dumps(), path)
 
     @classmethod
-    def read(cls, path: str) -> Self:
-        data = read_saved(path)
+    def loads(cls, data: bytes) -> "Saved":
+        document = parse(data)
+        state = restored(document)
+        match document.annex:
+            case None:
+                return cls(state, Job())
+            case {"job": dict(job), "session": str() | None as session, **rest} if _is_job(job):
+                ids, memory = rest.get("ids", ()), rest.get("memory", {})
+                if _texts(ids) and isinstance(memory, dict):
+                    return cls(state, Job(**job), ids, session, memory)
+        raise InvalidState("saved state is inconsistent: its columns or ids are malformed")
+
+    @classmethod
+    def read(cls, path: str) -> "Saved":
+        """A checkpoint comes with all that its journal holds."""
         try:
-            document = parse(data)
-            state = restored(document)
-            return cls(state, Job()) if document.annex is None else cls._with(state, document.annex)
+            saved = cls.loads(read_saved(path))
         except Error as error:
             raise type(error)(f"{path}: {error}") from None
+        if "journal" not in saved.memory:
+            return saved
+        from .live.resuming import caught_up
 
-    @classmethod
-    def _with(cls, state: Any, annex: Any) -> Self:
-        match annex:
-            case {"job": dict(job), "ids": ids, "session": str() | None as session} if _is_job(
-                job
-            ) and _texts(ids):
-                return cls(state, Job(**job), ids, session)
-        raise InvalidState("saved state is inconsistent: its columns or ids are malformed")
+        return caught_up(saved, path)
 
 
 def _texts(values: Any) -> bool:

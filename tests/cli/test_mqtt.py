@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import threading
 import time
 
 import pytest
@@ -14,6 +15,7 @@ from pytest import approx
 
 import online_mom as om
 from online_mom.cli.live.broker import Broker
+from online_mom.cli.live.topics import overlap
 
 publish = pytest.importorskip("paho.mqtt.publish")
 
@@ -69,8 +71,8 @@ def state(tmp_path):
 
 @pytest.fixture
 def watch(start, broker, state):
-    def watch(*more):
-        options = f"--mqtt 127.0.0.1:{broker.port} --topic site/+ --x x --model moments"
+    def watch(*more, fit="--topic site/+ --x x --model moments"):
+        options = f"--mqtt 127.0.0.1:{broker.port} {fit}"
         process = start("watch", options, "--refresh 50ms --checkpoint", state, *more)
         return process.until(lambda: "subscribed" in process.err)
 
@@ -194,3 +196,108 @@ def test_a_password_is_not_sent_in_the_clear_unasked(monkeypatch):
 def test_overlapping_topics_are_refused(run, broker):
     options = f"--mqtt 127.0.0.1:{broker.port} --topic a/# --topic a/b --x x --model moments"
     assert "overlap" in run("watch", options, status=1).err
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ("m/+", "$share/g/m/+", True),
+        ("$share/g/m/#", "$share/h/m", True),
+        ("$share/g/m/+", "$share/g/n/+", False),
+        ("#", "$aws/x", False),
+        ("+/x", "$share/g/$aws/x", False),
+        ("$aws/#", "$aws/x", True),
+    ],
+)
+def test_overlap_follows_the_rules_for_dollar_topics(a, b, expected):
+    assert overlap(a, b) == overlap(b, a) == expected
+
+
+def test_bare_and_nested_readings_from_different_topics(broker, watch, state):
+    broker.start()
+    fit = "--topic out/temp --topic tele/+ --x out/temp --y ENERGY.Power --by topic --model linear"
+    process = watch(fit=fit)
+    for temperature in 5, 10, 20:
+        broker.send([b"%d.0" % temperature], "out/temp")
+        for topic, slope in ("tele/a", -2), ("tele/b", 3):
+            payload = json.dumps({"ENERGY": {"Power": 100 + slope * temperature}})
+            broker.send([payload.encode()], topic)
+    process.until(lambda: om.load(state).n == 6).end(signal.SIGTERM)
+    slopes = {key: own.params["out/temp"] for key, own in om.load(state).items()}
+    assert slopes == approx({"tele/a": -2, "tele/b": 3})
+
+
+def test_a_broker_that_grants_only_qos_0_cannot_keep_the_promise(broker, start, state):
+    broker.start("allow_anonymous true", "max_qos 0")
+    options = f"watch --mqtt 127.0.0.1:{broker.port} --topic t --x x --model moments"
+    assert "grants only QoS 0" in start(options, "--checkpoint", state).end(status=1).err
+    process = start(options)
+    process.until(lambda: "subscribed" in process.err).end(signal.SIGTERM)
+
+
+@pytest.mark.parametrize(
+    ("properties", "cause"), [(b"\x11\0\0\0\0", "keeps no session"), (b"", "only QoS 0 for 't'")]
+)
+def test_terms_that_mosquitto_never_offers_are_refused(start, state, properties, cause):
+    """A stand-in broker answers CONNECT with these properties, and SUBSCRIBE with QoS 0."""
+
+    def serve():
+        with server.accept()[0] as client:
+            client.recv(1000)
+            client.sendall(bytes([0x20, 3 + len(properties), 0, 0, len(properties)]) + properties)
+            if request := client.recv(1000):
+                client.sendall(b"\x90\x04" + request[2:4] + b"\0\0")
+                client.recv(1000)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=serve, daemon=True).start()
+        options = f"--mqtt 127.0.0.1:{server.getsockname()[1]} --topic t --x x --model moments"
+        assert cause in start("watch", options, "--checkpoint", state).end(status=1).err
+
+
+def test_a_refused_reconnection_shows_its_reason_once(broker, watch):
+    broker.start()
+    process = watch()
+    broker.stop()
+    broker.start("allow_anonymous false")
+    process.until(lambda: "Not authorized" in process.err)
+    broker.stop()
+    broker.start()
+    process.until(lambda: process.err.count("subscribed") == 2).end(signal.SIGTERM)
+    assert process.err.count("Not authorized") == 1
+
+
+def test_a_chosen_client_id_starts_clean_and_then_lasts(broker, watch, start, state):
+    broker.start()
+    watch("--client-id gate", fit="--topic old --x x --model moments").end(signal.SIGTERM)
+    state.unlink()
+    broker.send([100], "old")
+    watch("--client-id gate").end(signal.SIGTERM)
+    broker.stop()
+    broker.start()
+    broker.send([100], "old")
+    broker.send([0, 1])
+    watch().until_n(2).end(signal.SIGTERM)
+    assert holds_each_once(state, 2)
+    options = f"--mqtt 127.0.0.1:{broker.port} --topic site/+ --x x --model moments --client-id b"
+    assert "'gate'" in start("watch", options, "--checkpoint", state).end(status=1).err
+
+
+def test_a_client_certificate(broker, watch, start, tmp_path, monkeypatch):
+    key, locked, pem = tmp_path / "key", tmp_path / "locked", tmp_path / "certificate"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    for command in (
+        [*request.split(), "-keyout", key, "-out", pem],
+        ["pkey", "-in", key, "-aes128", "-passout", "pass:sesame", "-out", locked],
+    ):
+        subprocess.run([program("openssl"), *command], check=True, capture_output=True)
+    files = f"cafile {pem}", f"certfile {pem}", f"keyfile {key}"
+    broker.start(*files, "require_certificate true", "use_identity_as_username true")
+    attempt = f"watch --topic t --x x --model moments --mqtt 127.0.0.1:{broker.port} --ca-file"
+    ours = f"--cert-file {pem} --key-file {locked}"
+    for given, cause in ("", "cannot connect"), (ours, "set MQTT_KEY_PASSWORD"):
+        assert cause in start(attempt, pem, given).end(status=1).err
+    monkeypatch.setenv("MQTT_KEY_PASSWORD", "sesame")
+    process = watch("--ca-file", pem, ours)
+    broker.send([1, 2], tls={"ca_certs": str(pem), "certfile": str(pem), "keyfile": str(key)})
+    process.until_n(2).end(signal.SIGTERM)

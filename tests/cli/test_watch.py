@@ -1,10 +1,13 @@
 import json
+import os
 import shutil
 import signal
 import sys
+import time
 from datetime import timedelta
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +17,7 @@ from pytest import approx
 
 import online_mom as om
 from online_mom.cli.job import Job
-from online_mom.cli.live import pipe, repeats
+from online_mom.cli.live import pipe
 from online_mom.cli.reading import Delivery, FeedReader
 from tests.state.test_format_1 import FOLDER as FORMAT_1
 
@@ -70,7 +73,7 @@ def test_signals_checkpoint_and_the_next_run_resumes(start, run, tmp_path):
     (fit,) = run("show --json", state).json()
     assert (fit["n"], fit["params"]["mean"], om.load(state).n) == (20, 9.5, 20)
     before = state.read_bytes()
-    for change, cause in ("--model normal", "type"), ("--where x>0", "where"):
+    for change, cause in ("--window 5", "type"), ("--where x>0", "where"):
         assert f"{cause} differs" in run(*arguments, change, status=1).err
     assert state.read_bytes() == before
 
@@ -86,6 +89,59 @@ def test_a_replay_after_kill_counts_each_event_once(start, tmp_path):
     assert (om.load(state).n, om.load(state).mean) == (10_000, approx(4999.5))
 
 
+@posix
+def test_what_comes_after_a_signal_is_counted_or_left_in_the_pipe(start):
+    theirs, ours = os.pipe()
+    with open(theirs, "rb") as left, open(ours, "wb", buffering=0) as writer:
+        process = start(WATCH, stdin=left)
+        writer.write(events([0]).encode())
+        process.until_n(1).child.send_signal(signal.SIGTERM)
+        for i in range(1, 50):
+            line = events([i]).encode()
+            writer.write(line[:5])
+            time.sleep(0.002)
+            writer.write(line[5:])
+        n = process.end().records[-1]["n"]
+        writer.close()
+        assert left.read().decode() == events(range(n, 50))
+
+
+def test_a_feed_with_no_values_fails(start):
+    process = start(WATCH).send('{"x": null}\n' * 3).end(status=1)
+    assert "no event had a value of 'x'" in process.err
+
+
+def test_every_interval_is_printed_before_it_is_dropped(start, tmp_path):
+    lines = "".join(json.dumps({"t": 10 * i, "x": i}) + "\n" for i in range(120))
+    options = "--time t --every 1min --keep 3 --checkpoint"
+    records = start(WATCH, options, tmp_path / "s").send(lines).end().records
+    last = {fit["key"]: (fit["n"], fit["params"].get("mean")) for fit in records}
+    assert last == {60.0 * i: (6, 6 * i + 2.5) for i in range(20)}
+    assert om.load(tmp_path / "s").keys() == [1020, 1080, 1140]
+
+
+def test_alarms_are_lines_of_their_own(start):
+    values = [*np.tile([9.0, 10, 11, 10.5, 9.5], 20), 30, 10]
+    lines = "".join(json.dumps({"k": "a", "t": i, "x": x}) + "\n" for i, x in enumerate(values))
+    options = "--x x --by k --time t --model normal --alarm 0.999"
+    alarm, *_, fit = start("watch", options).send(lines).end().records
+    assert alarm == {
+        "alarm": "unusual", "key": "a", "time": 100, "value": 30, "score": 1, "change": None
+    }  # fmt: skip
+    assert (fit["n"], fit["age"]) == (102, 0)
+
+
+def test_twenty_keys_and_their_ages_fit_a_small_terminal(terminal, monkeypatch):
+    monkeypatch.setenv("LINES", "24")
+    monkeypatch.setenv("COLUMNS", "80")
+    rows = "".join(f"meter{k:02},{600 * k + x},{x}\n" for k in range(20) for x in (1, 2, 6))
+    shown = terminal(WATCH, "--by k --time t", typed=f"k,t,x\n{rows}", then=b"60 taken")
+    table = click.unstyle(shown[shown.rindex("Moments: x") :]).splitlines()
+    assert len(table) == 23 and max(map(len, table)) <= 80 and "more keys" not in shown
+    assert table[2].split()[:4] == ["meter00", "3h", "3", "3.000"]
+    assert table[20].split()[:2] == ["meter18", "10min"]
+
+
 def test_a_terminal_gets_a_table_that_refreshes(terminal):
     typed = '{"k": "[red]\\u001b[2J", "x": 7}\nbad\n'
     shown = terminal(WATCH, "--by k", typed=typed, then=b"1 taken")
@@ -99,6 +155,10 @@ def test_a_terminal_gets_a_table_that_refreshes(terminal):
         ("--window 5 --half-life 5", "not both"),
         ("--half-life 5 --time t", "as a span"),
         ("--topic t", "go together"),
+        ("--every 1h --window 5", "takes no --window"),
+        ("--keep 5", "need --every"),
+        ("--alarm 99.9", "flags one event in 1,000"),
+        ("--client-id me", "need --mqtt"),
         ("--window soon", "not a span"),
         ("--half-life 0", "must be a positive"),
     ],
@@ -158,11 +218,6 @@ def test_an_endless_line_is_dropped_and_not_held(monkeypatch):
     assert len(feed._rest) <= 11
     feed._split(b"b\nc\n", delivery)
     assert (delivery.texts, list(delivery.broken)) == (["a", "", "c"], [1])
-
-
-def test_only_the_latest_ids_are_remembered(monkeypatch):
-    monkeypatch.setattr(repeats, "REMEMBERED", 2)
-    assert repeats.Repeats().fresh(list("abacca")).tolist() == [1, 1, 0, 1, 0, 1]
 
 
 @pytest.mark.parametrize(

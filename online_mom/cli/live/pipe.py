@@ -2,8 +2,9 @@
 
 import codecs
 import os
-import queue
-import threading
+import select
+import sys
+import time
 from collections.abc import Callable
 
 from online_mom.errors import Error
@@ -13,11 +14,12 @@ from ..reading.text import LONGEST
 from .feed import Feed
 
 _PIECE = 1 << 16
-_PIECES_AHEAD = 16
+_PIECES_AT_ONCE = 16
+_LAST_LINE = 0.5  # seconds to wait for the end of a line that a signal has cut
 
 
 class Pipe(Feed):
-    """A thread does the reading, as a read that blocks would hold up checkpoints and signals."""
+    """Never reads ahead, so what it has not delivered is left in the pipe for the next reader."""
 
     def __init__(self, encoding: str) -> None:
         try:
@@ -27,39 +29,38 @@ class Pipe(Feed):
         if not plain:
             raise Error(f"a feed cannot be read in {encoding}: pass it through iconv -t utf-8")
         self._encoding = encoding
-        self._pieces: queue.Queue[bytes | OSError] = queue.Queue(_PIECES_AHEAD)
         self._stopped = False
         self._rest = bytearray()  # the line so far
 
     def open(self, session: str | None, say: Callable[[str], None]) -> None:
-        threading.Thread(target=self._read, daemon=True).start()
-
-    def _read(self) -> None:
-        try:
-            while not self._stopped and (piece := os.read(0, _PIECE)):
-                self._pieces.put(piece)
-        except OSError as error:
-            self._pieces.put(error)
-        if not self._stopped:
-            self._pieces.put(b"")
+        self._say = say
 
     def stop(self) -> None:
         self._stopped = True
 
     def take(self, patience: float) -> Delivery:
         delivery = Delivery()
-        try:
-            piece = self._pieces.get(timeout=patience)
-        except queue.Empty:
-            self.ended = self._stopped
-            return delivery
-        for ahead in range(self._pieces.qsize(), -1, -1):
-            if isinstance(piece, OSError):
-                raise piece
-            self.ended = not piece
-            self._split(piece or b"\n", delivery)
-            piece = self._pieces.get() if ahead else b""
+        for _ in range(_PIECES_AT_ONCE):
+            if self.ended or not _has_input(patience) or self._stopped:
+                break
+            self._read(_PIECE, delivery)
+            patience = 0
+        if self._stopped:
+            self._finish_line(delivery)
         return delivery
+
+    def _read(self, size: int, delivery: Delivery) -> None:
+        piece = os.read(0, size)
+        self.ended = not piece
+        self._split(piece or b"\n", delivery)
+
+    def _finish_line(self, delivery: Delivery) -> None:
+        deadline = time.monotonic() + _LAST_LINE
+        while self._rest and (left := deadline - time.monotonic()) > 0 and _has_input(left):
+            self._read(1, delivery)  # any more could belong to the next line
+        if self._rest:
+            self._say("the last line was unfinished, and is not counted")
+        self.ended = True
 
     def _split(self, piece: bytes, delivery: Delivery) -> None:
         end = piece.rfind(b"\n") + 1
@@ -76,3 +77,19 @@ class Pipe(Feed):
         except UnicodeError:
             for line in whole.split(b"\n")[:-1]:
                 delivery.add(line, self._encoding)
+
+
+def _has_input(patience: float) -> bool:
+    """Whether a read would return at once, after waiting for up to `patience` seconds."""
+    if sys.platform == "win32":  # where select takes only sockets
+        import _winapi
+        import msvcrt
+
+        try:
+            if _winapi.PeekNamedPipe(msvcrt.get_osfhandle(0))[0]:
+                return True
+        except OSError:  # a file, a console, or a pipe that has ended
+            return True
+        time.sleep(min(patience, 0.01))
+        return False
+    return bool(select.select([0], [], [], patience)[0])

@@ -1,118 +1,171 @@
 """The loop of `watch`: take, count, checkpoint, acknowledge, show."""
 
+import math
 import signal
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from online_mom._kernels import NEEDS_TIME
+from online_mom.errors import Error, NotEnoughData
 
 from ..job import Job
-from ..reading import TOPIC, Chunk, Delivery, FeedReader, Options, TimeColumn
-from ..saved import Saved
-from .checkpoint import resumed
+from ..reading import Delivery, Options
+from .checkpoint import Checkpoint, locked
+from .decoding import Decoder
+from .events import Event
 from .feed import Feed
-from .repeats import Repeats
+from .repeats import UnclearReplay
+from .resuming import resumed
 from .screen import Display
+from .tracker import Intake, Tracker, View
 
 _PATIENCE = 0.1  # seconds between looks at the clock and at signals
 _WORK_PER_REFRESH = 4  # so that a large table takes at most a fifth of the time
 
 
+@dataclass(frozen=True)
+class Settings:
+    checkpoint: str | None
+    checkpoint_every: float
+    refresh: float
+    alarm: float | None
+    show_within: float  # seconds of the feed's own time, so that no interval is dropped unseen
+
+
 class Watcher:
     def __init__(
-        self, job: Job, empty: Any, options: Options, display: Display, checkpoint: str | None
+        self, job: Job, options: Options, feed: Feed, display: Display, settings: Settings
     ) -> None:
-        self._job, self._display, self._checkpoint = job, display, checkpoint
-        self._saved, self._repeats = Saved(empty, job), Repeats()
-        self._by_arrival = not job.time and empty._timing == NEEDS_TIME
-        wanted = job.wanted
-        wanted["keys"] += [TOPIC] if job.id and job.topics else []
-        self._reader = FeedReader(display.complain, options=options, **wanted)
-        self._unsaved = self._unshown = True
+        self._job, self._feed, self._display, self._settings = job, feed, display, settings
+        self._decoder = Decoder(job, options, display.complain)
+        self._checkpoint: Checkpoint | None = None
+        self._unshown = True
+        self._counts: tuple[int, int] | None = None  # of the last view
+        self._shown_to = math.nan  # in the feed's time
 
-    def follow(self, feed: Feed, checkpoint_every: float, refresh: float) -> None:
+    def follow(self, empty: Any) -> None:
         """Until the feed ends, or a signal ends it."""
-        with resumed(self._checkpoint, self._saved) as self._saved:
-            self._repeats = Repeats(self._saved.ids)
-            self._saved.session = feed.open(self._saved.session, self._display.say)
+        path, alarm, feed = self._settings.checkpoint, self._settings.alarm, self._feed
+        with ExitStack() as stack:
+            self._tracker, session = Tracker(self._job, empty, alarm), None
+            if path:
+                stack.enter_context(locked(path))
+                self._tracker, session = resumed(path, self._job, empty, alarm)
+            session = feed.open(session, self._display.say)
             for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
                 if name != "SIGHUP" or signal.getsignal(signal.Signals[name]) != signal.SIG_IGN:
                     signal.signal(signal.Signals[name], lambda *_: feed.stop())
-            with closing(feed), closing(self._display):
-                self._secure(feed)  # the session's name, before the broker queues for it
-                self._loop(feed, checkpoint_every, refresh)
-        self._display.finish(self._saved.state, self._account(), self._unshown)
-        if not self._saved.state.n:
-            self._reader.check()
+            stack.enter_context(closing(feed))
+            stack.enter_context(closing(self._display))
+            self._checkpoint = Checkpoint(path, self._tracker, session) if path else None
+            self._secure()  # the session's name, before the broker queues for it
+            failure = self._loop()
+            if isinstance(failure, UnclearReplay) and not failure.exact:
+                raise failure  # some of the latest events were counted twice, so nothing is saved
+            self._tracker.finish(self._reject)
+            view = self._view()
+            if self._checkpoint:
+                self._checkpoint.write_whole()
+            feed.acknowledge()
+        if not isinstance(failure, OSError):
+            self._display.finish(view, self._account(view), self._unshown)
+        if failure:
+            raise failure
+        self._check_something_counted(view)
 
-    def _loop(self, feed: Feed, checkpoint_every: float, refresh: float) -> None:
-        save_at, show_at = time.monotonic() + checkpoint_every, time.monotonic() + refresh
+    def _loop(self) -> Exception | None:
+        """Returns a failure that has left the state sound, and so worth saving."""
+        feed, settings = self._feed, self._settings
+        save_at = time.monotonic() + settings.checkpoint_every
+        show_at = time.monotonic() + settings.refresh
         while not feed.ended:
-            self._count(feed.take(min(_PATIENCE, refresh)))
+            try:
+                delivery = feed.take(min(_PATIENCE, settings.refresh))
+            except (Error, OSError) as error:
+                return error
+            self._count(delivery)
+            if failure := self._tracker.repeats.refusal or self._display.failure:
+                return failure
             if feed.waiting or time.monotonic() >= save_at:
-                self._secure(feed)
-                save_at = time.monotonic() + checkpoint_every
+                self._secure()
+                save_at = time.monotonic() + settings.checkpoint_every
             if (start := time.monotonic()) >= show_at and not feed.ended:
-                try:
-                    self._show()
-                except OSError:  # whoever read the output has gone
-                    self._secure(feed)
-                    raise
+                self._show()
                 now = time.monotonic()
-                show_at = now + max(refresh, _WORK_PER_REFRESH * (now - start))
-        self._pass_time()
-        self._secure(feed)
+                show_at = now + max(settings.refresh, _WORK_PER_REFRESH * (now - start))
+        return None
 
     def _count(self, delivery: Delivery) -> None:
         if not delivery.texts:
             return
-        before = self._reader.tally.read
-        chunk = self._reader.chunk(delivery)
-        if chunk and self._job.id:
-            chunk = chunk.only(self._repeats.fresh(self._ids(chunk, self._job.id)))
-        if chunk:
-            now = TimeColumn(np.full(len(chunk), time.time()), "seconds")
-            arrived = now if self._by_arrival else None
-            self._job.feed(self._saved.state, chunk, self._reader, arrived)
-        if self._reader.tally.read > before:
-            self._unsaved = self._unshown = True
+        before = self._decoder.reader.tally.read
+        for events in self._parts(self._decoder.events(delivery)):
+            intake = Intake(events, self._decoder.kind, time.time())
+            for alarm in self._tracker.take(intake, self._reject):
+                when = alarm.event.time
+                self._display.alarm(alarm, self._tracker.moment(when) if when == when else None)
+            if self._checkpoint:
+                self._checkpoint.note(intake)
+            self._unshown = True
+            if self._tracker.repeats.refusal:
+                return
+        self._unshown |= self._decoder.reader.tally.read > before
 
-    def _ids(self, chunk: Chunk, field: str) -> list[str | None]:
-        """Each topic has ids of its own, as sensors number their messages alike."""
-        ids = chunk.keys[field].to_pylist()
-        if not self._job.topics:
-            return ids
-        topics = chunk.keys[TOPIC].to_pylist()
-        return [each and f"{topic}\0{each}" for topic, each in zip(topics, ids, strict=True)]
+    def _parts(self, events: list[Event]) -> Iterator[list[Event]]:
+        """Between two parts the state is shown, as the later one may push intervals out."""
+        start, within = 0, self._settings.show_within
+        for at, event in enumerate(events if within < math.inf else ()):
+            if event.time == event.time and not abs(event.time - self._shown_to) < within:
+                if at > start:
+                    yield events[start:at]
+                if self._shown_to == self._shown_to:
+                    self._show()
+                start, self._shown_to = at, event.time
+        if events:
+            yield events[start:]
 
-    def _secure(self, feed: Feed) -> None:
-        if self._checkpoint and self._unsaved:
-            self._saved.ids = list(self._repeats.ids)
-            self._saved.write(self._checkpoint)
-        self._unsaved = False
-        feed.acknowledge()
+    def _reject(self, event: Event, reason: object, column: str | None) -> None:
+        self._decoder.reject(event, reason, column)
+        self._unshown = True
 
-    def _pass_time(self) -> None:
-        state = self._saved.state
-        if self._by_arrival:
-            before = state.n, state.n_missing
-            state.advance(time.time())
-            if (state.n, state.n_missing) != before:
-                self._unsaved = self._unshown = True
+    def _secure(self) -> None:
+        if self._checkpoint:
+            self._checkpoint.secure()
+        self._feed.acknowledge()
+
+    def _view(self) -> View:
+        view = self._tracker.view(time.time())
+        counts = view.state.n, view.state.n_missing
+        by_clock = not self._job.time
+        if counts != self._counts or (by_clock and self._job.readings == "time-weighted"):
+            if self._checkpoint and by_clock and not self._unshown and not self._job.readings:
+                self._checkpoint.note()  # a window has emptied in silence
+            self._counts, self._unshown = counts, True
+        return view
 
     def _show(self) -> None:
-        self._pass_time()
-        if self._unshown:
-            self._display.refresh(self._saved.state, self._account())
+        if self._unshown or not self._job.time:
+            view = self._view()
+            if self._unshown or self._display.shows_clock:
+                self._display.refresh(view, self._account(view))
             self._unshown = False
 
-    def _account(self) -> str:
-        tally, repeated = self._reader.tally, self._repeats.count
-        late = self._saved.state.n_late if self._saved.state._nesting() else 0
+    def _account(self, view: View) -> str:
+        # An event that has waited since an earlier run can turn out otherwise in this one.
+        tally, repeated = self._decoder.reader.tally, max(self._tracker.repeats.count, 0)
+        late = view.state.n_late if view.state._nesting() else 0
         return (
-            f"{tally.read:,} events: {tally.kept - repeated:,} taken, {tally.filtered:,} filtered, "
-            f"{repeated:,} repeated, {tally.bad:,} bad"
-        ) + (f"; {late:,} have come too late for the window" if late else "")
+            f"{tally.read:,} events: {max(tally.kept - repeated, 0):,} taken, "
+            f"{tally.filtered:,} filtered, {repeated:,} repeated, {tally.bad:,} bad"
+        ) + (f"; {late:,} have come too late" if late else "")
+
+    def _check_something_counted(self, view: View) -> None:
+        if view.state.n or self._tracker.any_whole:
+            return
+        self._decoder.reader.check()
+        if self._decoder.reader.tally.kept > self._tracker.repeats.count:
+            names = " and ".join(map(repr, self._job.wanted["numbers"]))
+            scope = " under one key" if self._job.by else ""
+            raise NotEnoughData(f"there is nothing to fit: no event had a value of {names}{scope}")

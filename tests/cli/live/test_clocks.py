@@ -1,0 +1,87 @@
+from datetime import timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+import online_mom as om
+
+START, MONTH, SPAN = 1.7e9, 30 * 86400, timedelta(minutes=10)
+SCOPES = {
+    "window": (om.Rolling(om.Moments(), period=SPAN), None),
+    "decay": (om.Decayed(om.Moments(), SPAN), None),
+    "intervals": (om.Tumbling(om.Moments(), SPAN, keep=1000), None),
+    "time-weighted": (om.Moments(), "time-weighted"),
+    "counter": (om.Moments(), "counter"),
+}
+
+
+def minutes(count, key="a"):
+    return [{"k": key, "t": START + 60 * i, "x": 11 + i * i} for i in range(count)]
+
+
+def summary(state):
+    return state.to_frame()[["n", "mean"]].to_numpy()
+
+
+@pytest.mark.parametrize("scope", SCOPES)
+@pytest.mark.parametrize("place", [0, 1, 20, 38])
+@pytest.mark.parametrize("ahead", [MONTH, 200 * MONTH])
+def test_a_lone_jump_is_bad_and_changes_nothing(watch, path, scope, place, ahead):
+    template, readings = SCOPES[scope]
+    job = {"time": "t", "by": ("k",), "readings": readings}
+    right = minutes(40)
+    expected = watch(template, **job).tracker.state
+    for line in right:
+        expected.update("a", line["x"], t=line["t"])
+    wrong = {"k": "a", "t": START + ahead, "x": 500}
+    first = watch(template, path, **job).send([*right[:place], wrong])
+    second = watch(template, path, **job).send(right[place:]).end()
+    (complaint,) = first.said + second.said
+    assert f"line {place + 1}, column 't': the time jumps" in complaint
+    assert summary(second.state) == approx(summary(expected), nan_ok=True)
+
+
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from([0, 1, 60, 7200, MONTH]))))
+def test_a_feed_in_order_loses_nothing_whatever_its_gaps(watch, steps):
+    lines, t = [], 1e9
+    for key, gap in steps:
+        lines.append({"k": key, "t": (t := t + gap), "x": 1})
+    run = watch(SCOPES["decay"][0], time="t", by=("k",)).send(lines).end()
+    assert (run.state.n, run.said) == (len(lines), [])
+
+
+def test_a_waiting_event_is_in_the_checkpoint(watch, path):
+    lines = [*minutes(5), {"t": START + MONTH, "x": 7}]
+    watch(SCOPES["window"][0], path, time="t").send(lines).end()
+    assert om.load(path).get().mean == 7
+
+
+def test_a_quiet_keys_window_ages_but_still_takes_its_delayed_events(watch):
+    run = watch(SCOPES["window"][0], time="t", by=("k",)).send([*minutes(3), *minutes(113, "b")])
+    assert (run.state["a"].n, run.state["b"].n) == (0, 10)
+    assert run.view.ages == {("a",): 6600, ("b",): 0}
+    assert run.send(minutes(113)[3:]).state["a"].n == 10 and not run.state.n_late
+
+
+def test_a_wrong_time_on_a_quiet_key_does_not_age_the_others(watch):
+    wrong = {"k": "a", "t": START + MONTH, "x": 1}
+    run = watch(SCOPES["window"][0], time="t", by=("k",)).send([wrong, *minutes(30, "b")])
+    assert run.state["b"].n == 10 and len(run.end().said) == 1
+
+
+def test_a_held_reading_lasts_until_the_feeds_present(watch):
+    lines = [("a", 0, 10), ("a", 100, 40), ("b", 300, 1)]
+    run = watch(time="t", by=("k",), readings="time-weighted")
+    run.send([dict(zip("ktx", line, strict=True)) for line in lines])
+    assert run.state["a"].get().mean == approx((10 * 100 + 40 * 200) / 300)
+    run.send([{"k": "a", "t": 200, "x": 0}, {"k": "a", "t": 250}, {"k": "b", "t": 400, "x": 1}])
+    assert run.state["a"].get().mean == approx((10 * 100 + 40 * 100) / 400)
+
+
+def test_by_time_every_reading_of_a_pair_starts_a_stretch(watch):
+    lines = [{"t": 0, "x": 1}, {"t": 0, "y": 10}, {"t": 30, "x": 2}, {"t": 60, "y": 20}]
+    run = watch(om.LinearRegression(), y="y", time="t", readings="time-weighted")
+    fit = run.send([*lines, {"t": 90, "y": 0}]).state.get()
+    assert fit.params["x"] == approx((10 + 20) / 2 - 10)
