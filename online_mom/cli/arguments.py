@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import click
 
@@ -125,6 +126,13 @@ def interval(text: str) -> timedelta | str:
     if not period:
         raise ValueError(f"{text!r} is not one of the calendar's spans: 1mo, 3mo (or 1q) and 1y")
     return period
+
+
+def zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"there is no time zone {name!r}") from None
 
 
 def count_or_span(text: str) -> int | timedelta:

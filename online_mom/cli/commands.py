@@ -93,6 +93,7 @@ def fit(
     with from_options():
         job = checked(Job(**rest))
         template = model.template(job.x).clone({"independent": independent})
+        tz = tz or options.source_tz
         state = job.grouped(om.Tumbling(template, every, tz=tz) if every else template)
     fit_files(files, job, state, options, output)
 

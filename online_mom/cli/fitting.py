@@ -12,8 +12,10 @@ from online_mom.reports.fits import key_titles
 
 from .job import Job
 from .output import Output
-from .reading import Options, Reader
+from .reading import Chunk, Options, Reader, Tally
 from .saved import Saved
+from .sentinels import Sentinels
+from .sorting import in_order
 
 
 class Sample:
@@ -38,17 +40,22 @@ class Sample:
 def fit_files(paths: Sequence[str], job: Job, state: Any, options: Options, output: Output) -> None:
     drawn = [*job.x, *filter(None, [job.y])]
     sample = Sample(len(drawn)) if output.plot and not key_titles(state) else None
+    sentinels = [Sentinels(name) for name in job.wanted["numbers"] if "none" not in options.missing]
+    incomplete = 0
     with _progress_bar() as progress:
         reader = Reader(paths, options=options, progress=progress, **job.wanted)
-        for chunk in reader:
+        for chunk in in_order(reader, job.time) if job.readings and job.time else reader:
             refused = job.feed(state, chunk, reader)
+            for column in sentinels:
+                column.add(chunk, refused)
+            if job.readings:
+                incomplete += _count_incomplete(chunk, refused)
             if sample:
                 sample.add([np.delete(chunk.numbers[name], refused) for name in drawn])
+    for column in sentinels:
+        column.check()
     tally = reader.tally
-    account = (
-        f"{tally.read:,} rows: {state.n:,} used, {tally.filtered:,} filtered, "
-        f"{state.n_missing:,} missing, {tally.bad:,} bad"
-    )
+    account = _account(tally, state, incomplete if job.readings else None)
     if output.save:
         Saved(state, job).write(output.save)
     elif not state.n:  # an empty shard is worth saving, but is no answer
@@ -56,6 +63,26 @@ def fit_files(paths: Sequence[str], job: Job, state: Any, options: Options, outp
     remarks = [account, *(f"Skipped {example}" for example in tally.examples)]
     data = sample and (tuple(sample.columns) if job.y else sample.columns[0])
     output.report(state, job, remarks, data)
+
+
+def _count_incomplete(chunk: Chunk, refused: Sequence[int]) -> int:
+    columns = [*chunk.numbers.values(), *(times.seconds for times in chunk.times.values())]
+    return int(np.delete(np.isnan(columns).any(axis=0), refused).sum())
+
+
+def _account(tally: Tally, state: Any, incomplete: int | None) -> str:
+    """A state of readings counts stretches of time, not rows, so `incomplete` is counted apart."""
+    if incomplete is None:
+        used, missing = state.n, state.n_missing
+        weightless = tally.kept - used - missing
+        rest = f", {weightless:,} of weight 0" if weightless else ""
+    else:
+        used, missing = tally.kept - incomplete, incomplete
+        rest = f"; n counts the {state.n:,} stretches of time between readings"
+    return (
+        f"{tally.read:,} rows: {used:,} used, {tally.filtered:,} filtered, "
+        f"{missing:,} missing, {tally.bad:,} bad{rest}"
+    )
 
 
 @contextmanager

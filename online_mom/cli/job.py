@@ -60,7 +60,10 @@ class Job:
         columns += [features, chunk.numbers[self.y]] if self.y else features.values()
         times = chunk.times[self.time] if self.time else arrived
         if times and times.kind == "naive" and state._zoned:
-            raise om.Error("these times have no zone, so they are local already: leave out --tz")
+            raise om.Error(
+                "these times have no zone: leave out --tz if they are local already, "
+                "or give the zone that they are in with --source-tz"
+            )
         named: dict[str, Any] = {"t": times.zoned} if times else {}
         if self.w:
             named["w"] = chunk.numbers[self.w]

@@ -10,7 +10,7 @@ import click
 import online_mom as om
 from online_mom.display import printable
 
-from .arguments import MODELS, Model, interval, seconds
+from .arguments import MODELS, Model, interval, seconds, zone
 from .job import Job
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ interval_options = _together(
 )
 convention_options = _together(
     option("--missing", multiple=True, metavar="CODE", help="Such as -9999. Repeatable."),
-    option("--source-tz", metavar="ZONE", help="The zone of times that are written without one."),
+    option("--source-tz", type=zone, metavar="ZONE", help="The zone of times that show none."),
     _choice("--decimal", ". ,", "The decimal mark."),
     _choice("--date-order", "dmy mdy ymd", "How to read 03/04/26."),
     _choice("--duration", "mm:ss hh:mm", "How to read 03:25."),

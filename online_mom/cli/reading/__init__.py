@@ -1,6 +1,6 @@
 """Files as people save them, and live feeds, read as chunks of numbers, keys and times."""
 
-from .chunks import Chunk, Chunker
+from .chunks import Chunk, Chunker, Tally
 from .deliveries import TOPIC, Delivery, FeedReader
 from .keys import Keys
 from .names import match_column
@@ -25,6 +25,7 @@ __all__ = [
     "Options",
     "ReadError",
     "Reader",
+    "Tally",
     "TimeColumn",
     "Times",
     "match_column",

@@ -15,6 +15,8 @@ class Batch:
     lines: np.ndarray  # where each row starts
     broken: Faults = field(default_factory=dict)  # rows with no cells to offer, by line
     suspect: Faults = field(default_factory=dict)  # rows that are bad unless filtered out, by row
+    # Columns with merged cells filled in. A key or a time holds for each row; a number counts once.
+    spread: dict[str, Column] = field(default_factory=dict)
     unit: str = "line"  # what `lines` counts
     delimiter: str | None = None
     share: float | None = None  # of the file so far, where bytes read do not tell

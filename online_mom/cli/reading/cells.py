@@ -82,6 +82,6 @@ def cast_or_none(cells: pa.Array, to: pa.DataType) -> pa.Array | None:
         return None
 
 
-def nulled(texts: pa.Array, spellings: list[str]) -> pa.Array:
-    absent = pc.is_in(texts, pa.array(spellings))
-    return pc.if_else(absent, None, texts) if absent.true_count else texts
+def nulled(cells: pa.Array, codes: list[str] | list[float]) -> pa.Array:
+    absent = pc.is_in(cells, pa.array(codes))
+    return pc.if_else(absent, None, cells) if absent.true_count else cells

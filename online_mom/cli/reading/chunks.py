@@ -8,13 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from .batch import Batch
-from .cells import Rule
+from .cells import Column, Faults, Rule
+from .clocks import Clocks
 from .keys import Keys
 from .numbers import Numbers
 from .options import Options
 from .problems import Ambiguous, ReadError, shown
 from .times import TimeColumn, Times
 from .where import Comparison, Filter
+from .zones import WallClock
 
 _EXAMPLES = 5
 
@@ -84,9 +86,10 @@ class Chunker:
     ) -> None:
         self._numbers, self._keys = numbers, keys
         self._times = {name: Times() for name in times}
+        self._clock = [clock] if clock else []  # the time of day, where the times are dates
         self._where = [Comparison.parse(expression) for expression in where]
         self._wanted = list(
-            dict.fromkeys([*numbers, *keys, *times, *(c.column for c in self._where)])
+            dict.fromkeys([*numbers, *keys, *times, *self._clock, *(c.column for c in self._where)])
         )
         self._options = options or Options()
         self.tally = Tally()
@@ -98,20 +101,23 @@ class Chunker:
     def _start_file(self, delimiter: str | None) -> None:
         """Each file has its own conventions, but all must have the same kind of time."""
         options = dataclasses.replace(self._options, delimiter=delimiter)
-        numbers = Numbers(options)
-        self._times = {name: Times(options, old.kind) for name, old in self._times.items()}
+        numbers, zone = Numbers(options), options.source_tz
+        self._times = {n: Times(options, None if zone else t.kind) for n, t in self._times.items()}
+        self._clocks = Clocks(options)
+        self._walls = {name: WallClock(zone) for name in self._times} if zone else {}
         self._filters = [(c.column, Filter(c, options, numbers)) for c in self._where]
         self._rules: list[tuple[str, Rule]] = [
-            *((name, numbers) for name in self._numbers),
+            *((name, Numbers(options, numbers)) for name in self._numbers),
             *((name, Keys()) for name in self._keys),
             *self._times.items(),
+            *((name, self._clocks) for name in self._clock),
         ]
 
     def _chunk(self, batch: Batch, origin: str) -> Chunk:
         faults: dict[int, tuple[str | None, ReadError]] = {}
 
         def read(name: str, rule: Rule) -> pa.Array:
-            values, errors = rule.many(batch.columns[name])
+            values, errors = rule.many(_cells(batch, name, rule))
             faults.update((row, (name, error)) for row, error in errors.items())
             return values
 
@@ -119,6 +125,15 @@ class Chunker:
         for name, test in self._filters:  # a cell that cannot be tested stays, to be reported
             keep &= read(name, test).fill_null(True).to_numpy(zero_copy_only=False)
         columns = [read(name, rule) for name, rule in self._rules]
+        rest = iter(columns)
+        numbers = {name: _floats(next(rest)) for name in self._numbers}
+        keys = {name: next(rest) for name in self._keys}
+        times = {name: TimeColumn(_floats(next(rest)), t.kind) for name, t in self._times.items()}
+        clock = next(rest, None)
+        for name, own in times.items():
+            own = own if clock is None else self._at_clock(own, _floats(clock))
+            times[name], errors = self._in_zone(name, own, keep, list(keys.values()))
+            faults.update((row, (name, error)) for row, error in errors.items())
         faults.update((row, (None, error)) for row, error in batch.suspect.items())
 
         self.tally.read += len(keep) + len(batch.broken)
@@ -129,28 +144,38 @@ class Chunker:
             place = _cell(f"{origin} {line}", column)
             self._refuse(type(error)(f"{place}: {error}"))
         keep[list(faults)] = False
+        chunk = Chunk(numbers, keys, times, origin, batch.lines)
+        return chunk if keep.all() else chunk.only(keep)
 
-        lines = batch.lines
-        if not keep.all():
-            mask = pa.array(keep)
-            lines, columns = lines[keep], [column.filter(mask) for column in columns]
-        rest = iter(columns)
-        return Chunk(
-            {name: _floats(next(rest)) for name in self._numbers},
-            {name: next(rest) for name in self._keys},
-            {name: TimeColumn(_floats(next(rest)), t.kind) for name, t in self._times.items()},
-            origin,
-            lines,
-        )
+    def _at_clock(self, dates: TimeColumn, clock: np.ndarray) -> TimeColumn:
+        if dates.kind == "seconds":
+            raise ReadError("of two --time columns, the first must hold the dates")
+        if dates.kind == "aware":
+            return TimeColumn(dates.seconds + clock, "aware")
+        return TimeColumn(dates.seconds // 86400 * 86400 + clock, self._clocks.kind or dates.kind)
+
+    def _in_zone(
+        self, name: str, times: TimeColumn, keep: np.ndarray, keys: list[pa.Array]
+    ) -> tuple[TimeColumn, Faults]:
+        if not self._walls or times.kind != "naive":
+            return times, {}
+        utc, faults = self._walls[name].in_utc(np.where(keep, times.seconds, np.nan), keys)
+        return TimeColumn(utc, "aware"), faults
 
     def _refuse(self, error: ReadError) -> None:
         if isinstance(error, Ambiguous):
             raise error
         if not self._options.skip_bad:
-            raise ReadError(f"{error} (--skip-bad leaves such rows out)")
+            codes = "; --missing names a code for no value" if ", column " in str(error) else ""
+            raise ReadError(f"{error} (--skip-bad leaves such rows out{codes})")
         self.tally.bad += 1
         if len(self.tally.examples) < _EXAMPLES:
             self.tally.examples.append(str(error))
+
+
+def _cells(batch: Batch, name: str, rule: Rule) -> Column:
+    own = batch.columns[name]
+    return own if isinstance(rule, Numbers) else batch.spread.get(name, own)
 
 
 def _cell(line: str, column: str | None) -> str:

@@ -14,6 +14,7 @@ class Convention:
     def __init__(self, flag: str, choice: str | None, clues: dict[str, str]) -> None:
         self.flag = flag
         self.choice = choice
+        self.doubtful = False  # whether the cells together cast doubt on what each says alone
         self._clues = {choice: re.compile(rf"^\s*(?:{clue})\s*$") for choice, clue in clues.items()}
 
     def learn(self, texts: pa.Array) -> None:
@@ -31,7 +32,7 @@ class Convention:
         if self.choice:
             return self.choice
         for choice, clue in self._clues.items():
-            if clue.match(text):
+            if clue.match(text) and not self.doubtful:
                 return choice
         flags = " or ".join(f"{self.flag} {choice}" for choice in self._clues)
         raise Ambiguous(f"{shown(text)} is ambiguous: give {flags}")

@@ -10,7 +10,7 @@ _LISTED = 100
 
 
 def match_column(name: str, names: Sequence[str]) -> int:
-    """The position of `name`: as spelled, or else in any case and spacing.
+    """The position of `name`: as spelled, or else in any case and spacing, or as #1, #2, ...
 
     >>> match_column("temp_f", ["Date", " Temp F "])
     1
@@ -22,14 +22,16 @@ def match_column(name: str, names: Sequence[str]) -> int:
         raise ReadError(f"no column {shown(name)}; there are {', '.join(listed[:_LISTED])}{more}")
     if len(found) > 1:
         places = " and ".join(f"{at + 1} ({shown(names[at])})" for at in found)
-        raise Ambiguous(f"{shown(name)} matches columns {places}: rename one")
+        choices = " or ".join(f"'#{at + 1}'" for at in found)
+        raise Ambiguous(f"{shown(name)} matches columns {places}: give its position, {choices}")
     return found[0]
 
 
 def positions(name: str, names: Sequence[str]) -> list[int]:
     exact = [at for at, other in enumerate(names) if other.strip() == name.strip()]
     folded = _fold(name)
-    return exact or [at for at, other in enumerate(names) if _fold(other) == folded]
+    alike = exact or [at for at, other in enumerate(names) if _fold(other) == folded]
+    return alike or [at for at in range(len(names)) if name == f"#{at + 1}"]
 
 
 def _fold(name: str) -> str:

@@ -1,5 +1,6 @@
 """Cells as numbers: decimal commas, thousands separators, durations and missing values."""
 
+import contextlib
 import math
 import re
 from datetime import time, timedelta
@@ -13,9 +14,15 @@ from .conventions import Convention
 from .options import Options
 from .problems import Ambiguous, ReadError, shown
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "nat", r"\n", "-"}
+MISSING = {
+    "", "na", "n/a", "n.a.", "nan", "-nan", "null", "nil", "none", "<na>", "nat", r"\n", "-", "--",
+    "–", "—", "unavailable", "unknown", "undefined", "missing", "no data", "not available",
+    "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
+}  # fmt: skip
 _USUAL_MISSING = ["", "NA", "N/A", "n/a", "NULL", "null"]
 _TRUTH = {"true": 1.0, "false": 0.0}
+_ANSWERS = dict.fromkeys(["y", "yes", "t", "on"], 1.0) | dict.fromkeys(["n", "no", "f", "off"], 0.0)
+_EXACT = 2**53  # doubles hold every integer up to here
 _TYPOGRAPHY = str.maketrans("−．，０１２３４５６７８９\u00a0\u202f\u2009’'", "-.,0123456789     ")
 _DURATION = re.compile(r"(-?)(?:(\d{1,9}) days?,? )?(\d{1,9}):([0-5]\d)(:[0-5]\d)?([.,]\d+)?")
 
@@ -40,8 +47,16 @@ _WRITTEN = {mark: _written(mark, other) for mark, other in _OTHER.items()}
 _CLUES = {mark: _clue(mark, other) for mark, other in _OTHER.items()}
 
 
+def _written_out(cells: Column) -> bytes:
+    """The cells that are text or stand among text, apart."""
+    mixed = cells if isinstance(cells, list) else texts_in(cells).unique().to_pylist()
+    return " ".join(map(str, mixed)).encode(errors="replace")
+
+
 class Numbers(Rule):
-    """Reads the numbers of one file or feed. Durations become seconds.
+    """Reads the numbers of one column. Durations become seconds.
+
+    Columns share their decimal mark with `beside`. Without `exact`, long integers are rounded.
 
     >>> [Numbers().one(cell) for cell in ("1.234,5", "0:03:25", "NA", 7)]
     [1234.5, 205.0, None, 7.0]
@@ -49,34 +64,50 @@ class Numbers(Rule):
 
     type = pa.float64()
 
-    def __init__(self, options: Options | None = None) -> None:
+    def __init__(
+        self, options: Options | None = None, beside: "Numbers | None" = None, exact: bool = True
+    ) -> None:
         options = options or Options()
         # Semicolons come from where 1.234 is a thousand or more. Elsewhere it is what it seems.
         self._trusts_points = options.delimiter != ";"
         clues = _CLUES | {".": _CLUES["."] + r"|[-+]?\d+\.\d*"} if self._trusts_points else _CLUES
-        self._decimal = Convention("--decimal", options.decimal, clues)
-        self._duration = options.duration
+        self._decimal: Convention = (
+            beside._decimal if beside else Convention("--decimal", options.decimal, clues)
+        )
+        self._duration, self._exact = options.duration, exact
+        self._words = _TRUTH | _ANSWERS
+        self._missing = MISSING | {code.strip().lower() for code in options.missing}
+        self._codes: list[float] = []  # so that -9999 is also -9999.0
+        for code in options.missing:
+            with contextlib.suppress(ValueError):
+                self._codes.append(float(code.replace(",", ".")))
+
+    def is_missing(self, cell: object) -> bool:
+        return cell is None or (isinstance(cell, str) and cell.strip().lower() in self._missing)
 
     def one(self, cell: object) -> float | None:
+        if self.is_missing(cell):
+            return None
         if isinstance(cell, str):
             value = self._parse(cell.strip())
         elif isinstance(cell, float):
             value = cell
         elif isinstance(cell, int | Decimal):
-            value = float(Decimal(cell))  # an integer too long for a float becomes infinite
+            value = self._double(str(Decimal(cell)))
         elif isinstance(cell, timedelta):
             value = cell.total_seconds()
         elif isinstance(cell, time):
             value = self._parse(cell.isoformat())
-        elif cell is None:
-            return None
         else:
             raise ReadError(f"{shown(cell)} is not a number")
         if math.isinf(value):
             raise ReadError(f"{shown(cell)} is not finite")
-        return None if math.isnan(value) else value
+        return None if math.isnan(value) or value in self._codes else value
 
     def learn(self, cells: Column) -> None:
+        # Among measurements, N may be "not read" and T "a trace", which are not 0 and 1.
+        if self._words is not _TRUTH and re.search(rb"[2-9]|\d[.,]?1|1\d", _written_out(cells)):
+            self._words = _TRUTH
         if self._decimal.choice is None:
             texts = texts_in(cells)
             if b"." in (data := bytes_of(texts)) or b"," in data:
@@ -89,7 +120,19 @@ class Numbers(Rule):
             values = cells.cast(self.type, safe=False)
         else:
             return None
-        return None if values is None or pc.is_inf(values).true_count else values
+        if values is None:
+            return None
+        extremes = [abs(end or 0) for end in pc.min_max(values).as_py().values()]
+        if max(extremes) >= (_EXACT if self._exact else math.inf):
+            return None
+        return nulled(values, self._codes) if self._codes else values
+
+    def _double(self, digits: str) -> float:
+        value = float(digits)
+        is_long = self._exact and _EXACT <= abs(value) < math.inf and digits[1:].isdecimal()
+        if is_long and Decimal(digits) != value and value not in self._codes:
+            raise ReadError(f"{digits} has more digits than a double holds: subtract an origin")
+        return value
 
     def _mark(self) -> str | None:
         return self._decimal.choice or ("." if self._trusts_points else None)
@@ -106,7 +149,7 @@ class Numbers(Rule):
 
     def _parse(self, text: str) -> float:
         if text.isdecimal() or (self._mark() == "." and text.replace(".", "", 1).isdecimal()):
-            return float(text)
+            return self._double(text)
         plain = text.translate(_TYPOGRAPHY)
         fitting = [mark for mark, form in _WRITTEN.items() if form.fullmatch(plain)]
         if fitting:
@@ -115,13 +158,11 @@ class Numbers(Rule):
                 mark = self._decimal.of(plain) if len(fitting) > 1 else self._decimal.choice or mark
             if mark not in fitting:
                 raise ReadError(f"{shown(text)} is not a number with --decimal {mark}")
-            return float(plain.replace(" ", "").replace(_OTHER[mark], "").replace(mark, "."))
-        if text.lower() in _MISSING:
-            return math.nan
+            return self._double(plain.replace(" ", "").replace(_OTHER[mark], "").replace(mark, "."))
         if duration := _DURATION.fullmatch(plain):
             return self._seconds(duration)
-        if text.lower() in _TRUTH:
-            return _TRUTH[text.lower()]
+        if text.lower() in self._words:
+            return self._words[text.lower()]
         raise ReadError(f"{shown(text)} is not a number")
 
     def _seconds(self, duration: re.Match[str]) -> float:

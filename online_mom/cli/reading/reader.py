@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .chunks import Chunk, Chunker
-from .source import Source
+from .problems import ReadError
+from .source import Source, files_in
 
 
 class Reader(Chunker):
@@ -31,10 +32,17 @@ class Reader(Chunker):
         **wanted: Any,
     ) -> None:
         super().__init__(**wanted)
-        self._sources = [Source(path) for path in paths]
+        self._sources: list[Source] = []
+        for path in paths:
+            if not (files := files_in(path)):
+                raise ReadError(f"{path}: the folder has no files")
+            self._sources += map(Source, files)
+        sizes = [source.size for source in self._sources]
+        self._total = None if None in sizes else sum(filter(None, sizes))
         self._progress = progress or (lambda done, total: None)
 
     def __iter__(self) -> Iterator[Chunk]:
+        done = 0  # bytes of the files before this one
         for source in self._sources:
             for index, batch in enumerate(source.batches(self._wanted, self._options)):
                 if index == 0:
@@ -43,10 +51,6 @@ class Reader(Chunker):
                     rule.learn(batch.columns[name])
                 if chunk := self._chunk(batch, f"{source.name}, {batch.unit}"):
                     yield chunk
-                self._report()
-            self._report()
-
-    def _report(self) -> None:
-        sizes = [source.size for source in self._sources if source.size is not None]
-        total = sum(sizes) if len(sizes) == len(self._sources) else None
-        self._progress(sum(source.done for source in self._sources), total)
+                self._progress(done + source.done, self._total)
+            done += source.done
+            self._progress(done, self._total)

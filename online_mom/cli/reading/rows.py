@@ -1,76 +1,81 @@
-"""Tables laid out for people: titles above the header, blank rows, a total below."""
+"""Tables laid out for people: titles above the header, units under it, a total below."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
-
 from .batch import Batch
-from .cells import column_of
 from .keys import Keys
 from .names import match_column, positions
+from .numbers import MISSING
 from .problems import ReadError, shown
 
 Row: TypeAlias = tuple[int, Sequence[object]]  # its line and its cells
 
 HEADER_WITHIN = 100
 _TOTAL = re.compile(r"\W*((grand )?totals?|sum)\W*", re.IGNORECASE)
+_FIGURE = re.compile(r"[-+−<>$€£( ]*[.,]?\d(?!/[a-z])")  # 1/s is a unit
+_UNIT = re.compile(
+    r"[\[(].*[\])]|[^#]*[/°%²³$€£].*|deg.*|[kmgµhc]?(wh?|varh?|vah?|[vajgmlscfk]|pa|hz|bar|btu|m3)"
+    r"|sec(ond)?s?|min(ute)?s?|h(ou)?rs?|h|pp[mb]|psi|rpm|therms?|units?|avg|max|smp|tot|std",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Header:
-    line: int
     names: list[str]
-    found: int  # how many of the wanted columns it has
-
-    @property
-    def merit(self) -> tuple[int, int]:
-        """A title may mention the wanted columns too, but has fewer cells with words in."""
-        return self.found, sum(any(map(str.isalpha, name)) for name in self.names)
+    merit: tuple[int, int]  # wanted columns, then cells with words in, of which a title has fewer
+    end: int  # its line, or that of the last row of units under it
 
     def locate(self, wanted: Sequence[str]) -> dict[str, int]:
         return {name: match_column(name, self.names) for name in wanted}
 
 
-def find_header(rows: Iterable[Row], wanted: Sequence[str]) -> Header | None:
+def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header | None:
     """The first of the rows that look most like a header."""
-    headers = []
-    for line, cells in rows:
-        if not is_blank(cells):
-            names = [Keys().one(cell) or "" for cell in cells]
-            headers.append(Header(line, names, sum(bool(positions(w, names)) for w in wanted)))
-    return max(headers, key=lambda header: header.merit, default=None)
+    texts = [(n, [Keys().one(c) or "" for c in cells]) for n, cells in rows if not is_blank(cells)]
+    merits = [
+        (sum(bool(positions(w, names)) for w in wanted), sum(map(_has_letters, names)))
+        for _, names in texts
+    ]
+    if not merits:
+        return None
+    at = merits.index(max(merits))
+    units = _rows_of_units([cells for _, cells in texts[at + 1 : at + 6]])
+    return Header(texts[at][1], merits[at], texts[at + units][0])
+
+
+def _rows_of_units(below: list[list[str]]) -> int:
+    """How many rows have no figure, and units in the columns where the next row has figures."""
+    data = next((cells for cells in below if any(map(_FIGURE.match, cells))), None)
+    for count, cells in enumerate(below[: below.index(data) + 1] if data else []):
+        pairs = zip(cells, data or [], strict=False)
+        words = {own for own, datum in pairs if _FIGURE.match(datum) and own.lower() not in MISSING}
+        # One strange word is a bad cell. Several different ones are labels.
+        if cells is data or not (len(words) > 1 or any(map(_UNIT.fullmatch, words))):
+            return count
+    return 0
 
 
 def is_blank(cells: Sequence[object]) -> bool:
     return not any(map(_is_filled, cells))
 
 
-def is_total(cells: Sequence[object]) -> bool:
-    label = next(filter(_is_filled, cells), None)
-    return isinstance(label, str) and bool(_TOTAL.fullmatch(label))
+def mark_totals(batch: Batch, backwards: Iterator[Sequence[object]]) -> None:
+    """Suspect a file's last row if it alone says Total. Otherwise that is a key like any other."""
+    label = next(filter(_is_filled, next(backwards, ())), None)
+    if (
+        isinstance(label, str)
+        and _TOTAL.fullmatch(label)
+        and all(label not in r for r in backwards)
+    ):
+        batch.suspect[len(batch.lines) - 1] = ReadError(f"{shown(label)} starts a row of totals")
 
 
-def batch_of(rows: Iterable[Row], places: dict[str, int], width: int, last: bool) -> Batch:
-    """The wanted cells of these rows, which are the file's final ones if `last`."""
-    lines, whole, broken = [], [], {}
-    for line, cells in rows:
-        if is_blank(cells):
-            continue
-        if len(cells) == width:
-            lines.append(line)
-            whole.append(cells)
-        else:
-            broken[line] = ReadError(f"expected {width} cells but found {len(cells)}")
-    columns = {name: column_of([cells[at] for cells in whole]) for name, at in places.items()}
-    batch = Batch(columns, np.array(lines, np.int64), broken)
-    if last and whole and is_total(whole[-1]):
-        at, label = next((at, cell) for at, cell in enumerate(whole[-1]) if _is_filled(cell))
-        if all(cells[at] != label for cells in whole[:-1]):  # or it is a key like any other
-            batch.suspect[len(whole) - 1] = ReadError(f"{shown(label)} starts a row of totals")
-    return batch
+def _has_letters(text: str) -> bool:
+    return any(map(str.isalpha, text))
 
 
 def _is_filled(cell: object) -> bool:

@@ -1,31 +1,52 @@
 """Opening a file, and telling its format by its first bytes."""
 
+import bz2
 import contextlib
 import csv
 import gzip
 import io
+import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import IO, Any
+from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from .batch import Batch
+from .columnar import ARROW_FILE, ARROW_STREAM, PARQUET, read_columnar
 from .delimited import read_delimited
 from .json_lines import read_json_lines
 from .options import Options
-from .parquet import read_parquet
 from .problems import ReadError
 from .text import read_blocks
 from .workbook import read_workbook
 
 _OPENING = 1 << 20  # bytes by which the encoding is judged
-_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {  # by a pattern for the first bytes
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18": lambda file: pa.CompressedInputStream(file, "zstd"),
+    rb"\x04\x22\x4d\x18": lambda file: pa.CompressedInputStream(file, "lz4"),
+}
+
+
+def files_in(path: str | os.PathLike[str]) -> list[str | os.PathLike[str]]:
+    """The path, or all files under it but those that writers keep for themselves, as _SUCCESS."""
+    if path == "-" or not os.path.isdir(path):
+        return [path]
+    if Path(path, "_delta_log").exists():
+        raise ReadError(f"{path}: a Delta table keeps deleted rows in its files: export it first")
+    entries = sorted(Path(path).iterdir())
+    return [f for each in entries if not each.name.startswith(("_", ".")) for f in files_in(each)]
 
 
 class Source:
@@ -48,14 +69,21 @@ class Source:
                 file = stack.enter_context(open(self._path, "rb"))
             counter = _Counter(file)
             stream: io.BufferedReader = io.BufferedReader(counter, _OPENING)
-            if zipped := stream.peek().startswith(_GZIP):
-                stream = io.BufferedReader(_Counter(gzip.GzipFile(fileobj=stream)), _OPENING)
+            zipped = next((magic for magic in _UNPACKERS if re.match(magic, stream.peek())), None)
+            if zipped:
+                stream = io.BufferedReader(_Counter(_UNPACKERS[zipped](stream)), _OPENING)
             opening = stream.peek()
-            if opening.startswith((_PARQUET, *_WORKBOOKS)):
+            if opening.startswith(ARROW_STREAM):
+                batches = read_columnar(stream, opening, self._path, wanted)
+            elif opening.startswith((PARQUET, ARROW_FILE, *_WORKBOOKS)):
                 if zipped or self.size is None:  # these formats are read from the end
                     file = stack.enter_context(tempfile.TemporaryFile())
                     shutil.copyfileobj(stream, file)
-                batches = _read_binary(file, opening, wanted, options)
+                file.seek(0)
+                if opening.startswith(_WORKBOOKS):
+                    batches = read_workbook(file, wanted, options.sheet)
+                else:
+                    batches = read_columnar(file, opening, self._path, wanted)
             else:
                 batches = self._read_text(stream, wanted, options)
             for batch in batches:
@@ -75,7 +103,7 @@ class Source:
         start = b"".join(top.data[:1000].split())
         if start.startswith(b'[{"'):
             raise ReadError("this is one JSON array: write one object a line, as jq -c '.[]' does")
-        named_json = self._path.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
+        named_json = re.search(r"\.(jsonl?|ndjson)(\.(gz|bz2|xz|zst|lz4))?$", self._path.lower())
         if named_json or start.startswith(b'{"'):
             return read_json_lines(chain([top], blocks), wanted)
         return read_delimited(chain([top], blocks), wanted, options.delimiter)
@@ -88,17 +116,15 @@ class Source:
             raise type(error)(f"{self.name}: {error}") from None
         except UnicodeError as error:
             raise ReadError(f"{self.name}: {error}: give --encoding") from None
-        except (OSError, EOFError, csv.Error, zlib.error, pa.ArrowException) as error:
+        except (
+            OSError,
+            EOFError,
+            csv.Error,
+            zlib.error,
+            lzma.LZMAError,
+            pa.ArrowException,
+        ) as error:
             raise ReadError(f"{self.name}: {getattr(error, 'strerror', None) or error}") from None
-
-
-def _read_binary(
-    file: IO[bytes], opening: bytes, wanted: Sequence[str], options: Options
-) -> Iterator[Batch]:
-    file.seek(0)
-    if opening.startswith(_PARQUET):
-        return read_parquet(file, wanted)
-    return read_workbook(file, wanted, options.sheet)
 
 
 class _Counter(io.RawIOBase):

@@ -1,6 +1,7 @@
 """Cells as times: dates, or numbers in some unit."""
 
 import contextlib
+import math
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Literal, TypeAlias
@@ -9,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Column, Rule, cast_or_none, texts_in
-from .conventions import Convention
-from .dates import ORDER_CLUES, parse_date, seconds_of
+from .cells import Column, Rule, cast_or_none, nulled, texts_in
+from .dates import DateOrder, compact_date, parse_date, seconds_of
 from .numbers import Numbers
 from .options import Options
 from .problems import Ambiguous, ReadError, shown
@@ -63,10 +63,10 @@ class Times(Rule):
     type = pa.float64()
 
     def __init__(self, options: Options | None = None, kind: Kind | None = None) -> None:
-        options = options or Options()
+        self._options = options = options or Options()
         self.kind = kind
-        self._numbers = Numbers(options)
-        self._order = Convention("--date-order", options.date_order, ORDER_CLUES)
+        self._numbers = Numbers(options, exact=False)
+        self._order = DateOrder(options.date_order)
         self._unit: str | None = options.time_unit
 
     def one(self, cell: object) -> float | None:
@@ -90,7 +90,7 @@ class Times(Rule):
         self._numbers.learn(texts)
         if self._unit is None:
             numbers = self._numbers.many(cells[:_SAMPLE])[0].drop_null().to_numpy()
-            self._unit = _unit_of(numbers[~np.isnan(numbers)].tolist())
+            self._unit = self._unit_of(numbers[~np.isnan(numbers)].tolist())
 
     def clean(self, cells: pa.Array) -> pa.Array | None:
         if self.kind is None and len(cells):
@@ -110,6 +110,8 @@ class Times(Rule):
             or (pa.types.is_date(cells.type) and not aware)
             or pa.types.is_string(cells.type)
         ):
+            if self._options.missing and pa.types.is_string(cells.type):
+                cells = nulled(cells, list(self._options.missing))
             stamps = cast_or_none(cells, pa.timestamp("us", "UTC" if aware else None))
             if stamps is not None:
                 return pc.divide(stamps.cast(pa.int64()).cast(self.type, safe=False), 1e6)
@@ -118,7 +120,10 @@ class Times(Rule):
     def _read(self, cell: object) -> datetime | float | None:
         if isinstance(cell, date):
             return cell if isinstance(cell, datetime) else datetime.combine(cell, time())
-        if isinstance(cell, str) and (moment := parse_date(cell.strip(), self._order)):
+        if self._numbers.is_missing(cell):
+            return None
+        zone = self._options.source_tz
+        if isinstance(cell, str) and (moment := parse_date(cell.strip(), self._order, zone)):
             return moment
         try:
             number = self._numbers.one(cell)
@@ -130,29 +135,44 @@ class Times(Rule):
             raise ReadError(f"{shown(cell)} is not a time") from None
 
     def _in_unit(self, number: float) -> datetime | float:
-        self._unit = self._unit or _unit_of([number])
+        self._unit = self._unit or self._unit_of([number])
         if self._unit is None:
-            raise Ambiguous(
-                f"{number!r} is ambiguous: give --time-unit excel for a spreadsheet's date, "
-                "or --time-unit s"
+            hint = (
+                "--time-unit excel for a spreadsheet's" if number < 80_000 else "--date-order for a"
             )
-        if self._unit == "excel":  # which keeps times to the millisecond
-            return _SERIAL_ZERO + timedelta(milliseconds=round(number * 86_400_000))
+            raise Ambiguous(f"{number:.15g} is ambiguous: give {hint} date, or --time-unit s")
+        if self._unit == "excel":
+            return _SERIAL_ZERO + self._days(number)
         if self._unit == "yyyymmdd":
-            return _compact_date(number)
+            return compact_date(number, self._options.date_order)
         return number / _PER_SECOND[self._unit]
 
+    @staticmethod
+    def _days(number: float) -> timedelta:
+        """The roundest span that has these digits: 0.08333 days is 2:00, and not 1:59:59.7."""
+        decimals = max(len(repr(number).partition(".")[2]), 4)
+        seconds, doubt = number * 86400, 86400 * 0.51 / 10**decimals
+        step = next((s for s in (60, 1) if abs(math.remainder(seconds, s)) <= doubt), 0.001)
+        return timedelta(milliseconds=round(seconds / step) * round(step * 1000))
 
-def _unit_of(numbers: list[float]) -> str | None:
-    """The unit that the size of these times points to, if any."""
-    if all(20_000 <= number < 80_000 for number in numbers):  # as days, 1954 to 2119
-        return None
-    with contextlib.suppress(ValueError):
-        if all(1900 <= _compact_date(number).year < 2100 for number in numbers):
+    def _unit_of(self, numbers: list[float]) -> str | None:
+        """The unit that the size of these times points to, if any."""
+        if not numbers:
+            return None
+        if _are_dates(numbers, self._options.date_order):
             return "yyyymmdd"
-    size = np.median(numbers)  # 1e11 seconds from 1970 is the year 5138
-    return next((unit for unit, per in _PER_SECOND.items() if size < 1e11 * per), "ns")
+        if all(20_000 <= number < 80_000 for number in numbers):  # as days, 1954 to 2119
+            return None
+        if max(numbers) >= 1e5 and any(_are_dates(numbers, o) for o in ("ymd", "dmy", "mdy")):
+            return None
+        size = np.median(numbers)  # 1e11 seconds from 1970 is the year 5138
+        return next((unit for unit, per in _PER_SECOND.items() if size < 1e11 * per), "ns")
 
 
-def _compact_date(number: float) -> datetime:
-    return datetime.fromisoformat(repr(number).removesuffix(".0"))
+def _are_dates(numbers: list[float], order: str | None) -> bool:
+    """Nine in ten will do, so that a slip is the bad cell. Seconds since 1970 are never dates."""
+    dates = 0
+    for number in numbers:
+        with contextlib.suppress(ValueError):
+            dates += 1900 <= compact_date(number, order if number < 1e8 else None).year < 2100
+    return dates >= 0.9 * len(numbers)

@@ -73,7 +73,7 @@ class Comparison:
 
 def _literal(text: str) -> str | float | datetime:
     if _NUMBER.fullmatch(text):
-        return Numbers().one(text) or 0.0
+        return Numbers(exact=False).one(text) or 0.0
     with contextlib.suppress(ValueError):
         if text[4:5] == "-":
             return datetime.fromisoformat(text)
@@ -99,7 +99,9 @@ class Filter(Rule):
             self._rule = Times(options, "aware" if value.tzinfo else "naive")
             value = seconds_of(value)
         else:
-            self._rule = Keys() if isinstance(value, str) else numbers or Numbers(options)
+            self._rule = (
+                Keys() if isinstance(value, str) else Numbers(options, numbers, exact=False)
+            )
         self._value = value
         self._compare, self._compare_all = _OPERATORS[comparison.operator]
         self._if_missing = self._compare("", value) if value == "" else comparison.operator == "!="

@@ -1,0 +1,45 @@
+"""Codes such as -9999, which loggers write for "no value" and which would ruin a fit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .reading import Ambiguous, Chunk
+
+_NINES = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999, 99999999]
+_CODES = frozenset(
+    [*_NINES, *(-code for code in _NINES), -99, -99.9, -99.99, -999.25, -6999, -7999, -8888]
+    + [-(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1, 2**32 - 1, -3276.8, 6553.5]
+)
+
+
+class Sentinels:
+    """Watches one column. A code is suspect only if it lies far from all the other values."""
+
+    def __init__(self, column: str) -> None:
+        self._column = column
+        self._low, self._high = np.inf, -np.inf  # of the other values
+        self._places: dict[float, str] = {}  # where each code first stands
+
+    def add(self, chunk: Chunk, refused: Sequence[int]) -> None:
+        values = chunk.numbers[self._column]
+        if refused:
+            values = values.copy()
+            values[refused] = np.nan
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        while codes := _CODES & {low, high}:
+            for code in codes:
+                self._places.setdefault(code, chunk.place(int(np.argmax(values == code))))
+            values = np.where(np.isin(values, list(codes)), np.nan, values)
+            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        self._low, self._high = np.fmin(self._low, low), np.fmax(self._high, high)
+
+    def check(self) -> None:
+        for code, place in self._places.items():
+            # Real data reach 999 or -99 more often than -999, so those must stand further out.
+            reach = code / (1.5 if code <= -999 else 3)
+            if self._low > reach if code < 0 else self._high < reach:
+                raise Ambiguous(
+                    f"{place}, column {self._column!r}: {code:.15g} looks like a code for no "
+                    f"value: give --missing {code:.15g}, or --missing none if it is real"
+                )
