@@ -52,7 +52,7 @@ class _Sender:
     # The run of look-alikes that it is sending now:
     echo: int | None = None  # the latest counter
     is_unsure: bool = False  # it began at an event that was taken twice, so its length is unknown
-    suspects: list[Event] = field(default_factory=list)  # kept while it may prove a reboot
+    suspects: list[Event] = field(default_factory=list)  # kept while it may prove to be new
 
     def step(self, start: int | None, counter: int) -> float:
         """How far the counter has gone on from `start`."""
@@ -90,21 +90,20 @@ class Repeats:
         sender, counter = self._sender(name, mark), counter_in(event.id)
         opening = self.strict and name not in self._heard
         self._heard.add(name)
-        goes_on = self._goes_on(sender, counter, id_mark) and not (opening and mark == sender.first)
+        goes_on = self._goes_on(sender, counter, id_mark)
         if mark in self._history.places:
-            if not goes_on:
-                self._note_echo(sender, event, mark, opening)
+            if not goes_on or (opening and not self._resumes_cycle(sender, counter, mark)):
+                self._note_echo(sender, event, mark, opening, may_be_new=goes_on)
                 return ()
             if sender.is_unsure:
-                raise UnclearReplay(event, "is like earlier ones that were sent twice over", True)
-        elif self.strict and not goes_on:
-            self._check_not_forgotten(sender, event, mark)
+                raise UnclearReplay(event, "is just like several earlier lines", exact=True)
+        elif self.strict:
+            self._check_not_forgotten(sender, event, mark, goes_on and not opening)
         if self.inherited and self._is_inherited(event):
             self.count += 1
             self._take(sender, event, marks)
             return ()
-        rebooted = self._has_rebooted(sender, counter, id_mark)
-        recovered = sender.suspects if rebooted else []
+        recovered = sender.suspects if self._departs(sender, counter, id_mark) else []
         self.count -= len(recovered)
         for each in recovered:
             self._take(sender, each, marks_of(name, each))
@@ -130,13 +129,21 @@ class Repeats:
         )
         return is_free and step <= _LONGEST_STEP and step < sender.step(sender.echo, counter)
 
-    def _has_rebooted(self, sender: _Sender, counter: int | None, id_mark: int) -> bool:
+    def _resumes_cycle(self, sender: _Sender, counter: int | None, mark: int) -> bool:
+        """A run may begin with a replay, so there a look-alike needs more to count at once."""
+        is_next = counter is not None and sender.step(sender.counter, counter) == 1
+        return is_next and mark != sender.first and sender.last in self._history.twins
+
+    def _departs(self, sender: _Sender, counter: int | None, id_mark: int) -> bool:
+        """Whether this new event carries on the run of look-alikes, which is then no replay."""
         if not sender.suspects or counter is None or id_mark not in self._history.places:
             return False
         step = sender.step(sender.echo, counter)
         return step <= _LONGEST_STEP and step <= sender.step(sender.counter, counter)
 
-    def _note_echo(self, sender: _Sender, event: Event, mark: int, opening: bool) -> None:
+    def _note_echo(
+        self, sender: _Sender, event: Event, mark: int, opening: bool, may_be_new: bool
+    ) -> None:
         self.count += 1
         counter = counter_in(event.id)
         if self._timed or counter is None:
@@ -146,13 +153,13 @@ class Repeats:
         if sender.suspects and sender.step(sender.echo, counter) <= _LONGEST_STEP:
             sender.suspects.append(event)
         elif counter != sender.echo:
-            sender.suspects = [event] if counter <= sender.lowest else []
+            sender.suspects = [event] if may_be_new or counter <= sender.lowest else []
         sender.echo = None if mark == sender.last else counter  # at the last, it has caught up
         if sender.echo is None or len(sender.suspects) > _LONGEST_COINCIDENCE:
             sender.suspects = []
 
-    def _check_not_forgotten(self, sender: _Sender, event: Event, mark: int) -> None:
-        is_first = mark == sender.first and sender.last != 0
+    def _check_not_forgotten(self, sender: _Sender, event: Event, mark: int, is_due: bool) -> None:
+        is_first = mark == sender.first and sender.last != 0 and not is_due
         may_coincide = sender.is_coarse and sender.lap_start and not self._timed
         if is_first or (mark in self._history.landmarks and not may_coincide):
             why = f"repeats an event from before the last {REMEMBERED:,}, all that are kept"

@@ -18,7 +18,7 @@ class Run:
 
     def __init__(self, template=None, path=None, alarm=None, x=("x",), **job):
         job = Job(x=x, **job)
-        empty = job.grouped(om.Moments() if template is None else template)
+        empty = job.grouped(om.Moments() if template is None else template.clone())
         self.said, self.alarms = [], []
         self.decoder = Decoder(job, Options(), self.said.append)
         self.tracker = resumed(path, job, empty, alarm)[0] if path else Tracker(job, empty, alarm)
