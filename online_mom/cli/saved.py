@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from online_mom.errors import Error, InvalidState
 from online_mom.persistence.envelope import MAGIC
@@ -57,7 +57,7 @@ class Saved:
         return caught_up(saved, path)
 
 
-def _texts(values: Any) -> bool:
+def _texts(values: Any) -> TypeGuard[tuple[str, ...]]:
     return isinstance(values, tuple) and all(isinstance(value, str) for value in values)
 
 

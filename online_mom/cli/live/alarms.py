@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import online_mom as om
-from online_mom.scopes.moving import Recent
 
 from ..job import Job
 from .events import Event, Key, goes_by_time
@@ -38,7 +37,7 @@ class Alarms:
         if not (job.y or isinstance(model, om.Family)) or isinstance(model, om.BestFit):
             model = om.LocalMoments()  # no law was chosen, so ranks judge
         for scope in state._nesting():
-            if isinstance(scope, Recent):
+            if isinstance(scope, om.Rolling | om.Decayed):
                 model = scope.clone({"template": model})
         self._scorer, self._timed = om.TailScorer(model), goes_by_time(model)
         self._false_alarm_every = min(max(round(10 / (1 - level)), 10_000), 10**15)

@@ -22,7 +22,7 @@ class Decoder:
     def __init__(self, job: Job, options: Options, complain: Callable[[str], None]) -> None:
         self._job, self._payloads = job, Payloads(job)
         self.reader = FeedReader(complain, options=options, **job.wanted)
-        self.kind: Any = None if job.time else "seconds"  # how times are written
+        self.kind: Any = None  # how the times of --time are written
         self._lines = 0
 
     def events(self, delivery: Delivery) -> list[Event]:

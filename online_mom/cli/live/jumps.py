@@ -13,6 +13,7 @@ from .events import Event, Key, Reject
 _DOUBTS = 3  # events that go on from before a jump, after which it is bad
 _MOST_WAITING = 8
 _GAPS_KEPT, _USUAL_GAPS = 5, 3  # a step of up to three of the key's usual gaps is no jump
+_UNSET, _SET = 86_400, 1e9  # a first time on 1 January 1970, and then one after 2001
 _SKEW = 60.0  # seconds by which clocks that are right may differ
 
 
@@ -42,7 +43,11 @@ class Jumps:
             self._heard = time
             clock = self._clocks.get(event.key) or self._clocks.setdefault(event.key, _Clock())
             while clock.waiting and self._confirms(time, clock):
-                self._admit(clock.waiting.pop(0)[0], clock, admitted, reject)
+                followed = clock.waiting.pop(0)[0]
+                if clock.latest == -math.inf and followed.time < _UNSET and time > _SET:
+                    reject(followed, "the time is from a clock that was not yet set", self._column)
+                else:
+                    self._admit(followed, clock, admitted, reject)
             if time - clock.latest > self._limit and self._is_jump(time, clock, arrival):
                 clock.waiting.append((event, 0))
                 clock.waiting.sort(key=lambda waiting: waiting[0].time)
@@ -58,7 +63,7 @@ class Jumps:
         if abs(time - arrival) <= _SKEW:  # the computer's clock vouches for it
             return False
         if clock.latest == -math.inf:
-            return time - self._now > self._limit
+            return time - self._now > self._limit or (time < _UNSET and self._now > _SET)
         usual = median_low(clock.gaps) if len(clock.gaps) >= _USUAL_GAPS else 0.0
         return time - clock.latest > _USUAL_GAPS * usual
 

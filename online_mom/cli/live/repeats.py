@@ -5,6 +5,7 @@ unless the sender's counter shows otherwise: it carries the count on, or it belo
 the counter's start that then departs from what was sent before, as after a reboot.
 """
 
+import functools
 import math
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
@@ -19,6 +20,7 @@ from .history import REMEMBERED, History, Marks, hashed, marks_of
 _LONGEST_STEP = 16  # of a counter that goes on past lost messages
 _LONGEST_COINCIDENCE = 1000  # a longer run of look-alikes is a replay
 _USUAL_MODULI = (2**8, 2**16)
+_name_of = functools.lru_cache(maxsize=1024)(hashed)
 
 
 class UnclearReplay(Error):
@@ -85,7 +87,7 @@ class Repeats:
         return fresh
 
     def _judge(self, event: Event) -> Sequence[Event]:
-        name = hashed((event.topic, event.key))
+        name = _name_of((event.topic, event.key))
         mark, id_mark, _ = marks = marks_of(name, event)
         sender, counter = self._sender(name, mark), counter_in(event.id)
         opening = self.strict and name not in self._heard

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import online_mom as om
+from online_mom.reports.fits import key_titles
 
 from ..job import Job
 from ..reading import TimeColumn
@@ -48,7 +49,10 @@ class Tracker:
         self._jumps = Jumps(limit, job.time) if job.time and goes_by_time(state) else None
         self._alarms = Alarms(job, state, alarm) if alarm else None
         self._latest: dict[Key, float] = {}
-        self._kind: Any = None
+        # Times of arrival are seconds, unless they name intervals, which people must read.
+        self._kind: Any = (
+            None if job.time else "aware" if "start" in key_titles(state) else "seconds"
+        )
 
     def take(self, intake: Intake, reject: Reject) -> list[Alarm]:
         events, self._kind = intake.events, intake.kind or self._kind
@@ -69,7 +73,8 @@ class Tracker:
     ) -> Sequence[Event]:
         accepted = add_events(state, self.job, events, self._kind, reject)
         for event in accepted:
-            if event.time > latest.get(event.key, -math.inf):
+            # Where jumps are not checked, the next event must be able to set a wrong time right.
+            if event.time > (latest.get(event.key, -math.inf) if self._jumps else -math.inf):
                 latest[event.key] = event.time
         return accepted
 
@@ -102,8 +107,7 @@ class Tracker:
 
     def moment(self, seconds: float) -> Any:
         """A time in the form in which the feed writes them."""
-        times = TimeColumn(np.array([seconds]), self._kind or "seconds").zoned
-        return times.tolist()[0]
+        return TimeColumn(np.array([seconds]), self._kind or "seconds").zoned.tolist()[0]
 
     def dump(self, with_ids: bool) -> tuple[Any, dict[str, Any]]:
         """The state for others to read, and all else that it takes to go on."""

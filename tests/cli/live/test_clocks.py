@@ -52,6 +52,18 @@ def test_a_feed_in_order_loses_nothing_whatever_its_gaps(watch, steps):
     assert (run.state.n, run.said) == (len(lines), [])
 
 
+@pytest.mark.parametrize("others", [0, 5])
+def test_a_first_reading_from_an_unset_clock_is_not_held_for_decades(watch, others):
+    lines = [*minutes(others, "b"), {"k": "a", "t": 12, "x": 500}, *minutes(5)]
+    run = watch(time="t", by=("k",), readings="time-weighted").send(lines)
+    assert run.state["a"].get().mean == approx((11 + 12 + 15 + 20) / 4) and len(run.said) == 1
+
+
+def test_a_wrong_time_does_not_spoil_the_ages_of_a_plain_fit(watch):
+    lines = [{"k": "a", "t": START + MONTH, "x": 1}, *minutes(3), *minutes(5, "b")]
+    assert watch(time="t", by=("k",)).send(lines).view.ages == {("a",): 120, ("b",): 0}
+
+
 def test_a_waiting_event_is_in_the_checkpoint(watch, path):
     lines = [*minutes(5), {"t": START + MONTH, "x": 7}]
     watch(SCOPES["window"][0], path, time="t").send(lines).end()
