@@ -106,9 +106,15 @@ def test_what_comes_after_a_signal_is_counted_or_left_in_the_pipe(start):
         assert left.read().decode() == events(range(n, 50))
 
 
-def test_a_feed_with_no_values_fails(start):
-    process = start(WATCH).send('{"x": null}\n' * 3).end(status=1)
-    assert "no event had a value of 'x'" in process.err
+@pytest.mark.parametrize("value", ["null", '"?"'])
+def test_a_feed_with_no_values_fails(start, value):
+    process = start(WATCH).send(f'{{"x": {value}}}\n' * 3).end(status=1)
+    assert "nothing to fit" in process.err
+
+
+def test_a_serial_device_with_a_greeting_and_carriage_returns(start):
+    process = start(WATCH).send("booting\r1.5\r2.5\r").until_n(2).end()
+    assert process.records[-1]["params"]["mean"] == 2 and "1 bad" in process.err
 
 
 def test_every_interval_is_printed_before_it_is_dropped(start, tmp_path):

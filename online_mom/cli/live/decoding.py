@@ -24,12 +24,22 @@ class Decoder:
         self.reader = FeedReader(complain, options=options, **job.wanted)
         self.kind: Any = None  # how the times of --time are written
         self._lines = 0
+        self._has_format = bool(job.topics)
 
     def events(self, delivery: Delivery) -> list[Event]:
+        events, start, end = [], 0, len(delivery.texts)
+        while not self._has_format and start < end:  # any line may be the first bare number
+            self._payloads.note_opening(delivery.texts[start])
+            events += self._decoded(_part(delivery, start, start + 1))
+            start += 1
+        return events + self._decoded(_part(delivery, start, end)) if start < end else events
+
+    def _decoded(self, delivery: Delivery) -> list[Event]:
         job, first = self._job, self._lines + 1
         self._lines += len(delivery.texts)
         texts = self._payloads.rewritten(delivery.texts, delivery.topics)
         chunk = self.reader.chunk(dataclasses.replace(delivery, texts=texts))
+        self._has_format = chunk is not None
         if not chunk:
             return []
         places = (chunk.lines - first).tolist()
@@ -52,7 +62,7 @@ class Decoder:
             absent,
             *self._identities(chunk, [texts[at] for at in places], times, values),
         )
-        return [*map(tuple.__new__, repeat(Event), zip(*columns, strict=False))]  # type: ignore[arg-type]
+        return [*map(Event._make, zip(*columns, strict=False))]
 
     def _identities(
         self, chunk: Chunk, texts: list[str], times: list[float], values: list[Any]
@@ -80,3 +90,10 @@ class Decoder:
         """Count an event as bad after all, and say where it was."""
         origin = "message" if self._job.topics else "line"
         self.reader.reject(Chunk({}, {}, {}, origin, np.array([event.line])), 0, reason, column)
+
+
+def _part(delivery: Delivery, start: int, end: int) -> Delivery:
+    broken = {at - start: why for at, why in delivery.broken.items() if start <= at < end}
+    return Delivery(
+        delivery.texts[start:end], broken, delivery.topics and delivery.topics[start:end]
+    )

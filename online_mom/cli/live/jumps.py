@@ -23,6 +23,10 @@ class _Clock:
     gaps: list[float] = field(default_factory=list)
     waiting: list[tuple[Event, int]] = field(default_factory=list)  # with their doubts, by time
 
+    def is_usual(self, time: float) -> bool:
+        usual = median_low(self.gaps) if len(self.gaps) >= _USUAL_GAPS else 0.0
+        return time - self.latest <= _USUAL_GAPS * usual
+
 
 class Jumps:
     """A step ahead of over `limit` seconds is a jump. Events that far apart may swap places."""
@@ -57,24 +61,25 @@ class Jumps:
 
     def _confirms(self, time: float, clock: _Clock) -> bool:
         jump = clock.waiting[0][0].time  # the same time again may be the same message again
-        return jump != time >= jump - self._limit or len(clock.waiting) >= _MOST_WAITING
+        is_shuffled = time < clock.latest - self._limit and clock.is_usual(jump)
+        is_full = len(clock.waiting) >= _MOST_WAITING
+        return jump != time >= jump - self._limit or is_shuffled or is_full
 
     def _is_jump(self, time: float, clock: _Clock, arrival: float) -> bool:
         if abs(time - arrival) <= _SKEW:  # the computer's clock vouches for it
             return False
         if clock.latest == -math.inf:
             return time - self._now > self._limit or (time < _UNSET and self._now > _SET)
-        usual = median_low(clock.gaps) if len(clock.gaps) >= _USUAL_GAPS else 0.0
-        return time - clock.latest > _USUAL_GAPS * usual
+        return not clock.is_usual(time)
 
     def _admit(self, event: Event, clock: _Clock, admitted: list[Event], reject: Reject) -> None:
         admitted.append(event)
         gap = event.time - clock.latest
+        if 0 < abs(gap) < math.inf:
+            clock.gaps.append(abs(gap))
+            del clock.gaps[:-_GAPS_KEPT]
         if gap < 0:  # an event out of order says nothing of where the key's clock is
             return
-        if 0 < gap < math.inf:
-            clock.gaps.append(gap)
-            del clock.gaps[:-_GAPS_KEPT]
         clock.latest = event.time
         if event.time > self._now:
             self._now = event.time

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 from ..job import Job
@@ -30,7 +31,7 @@ class Payloads:
         self._numbers: list[str] = wanted["numbers"]
         others = [*wanted["keys"], *wanted["times"], *filter(None, [job.clock])]
         self._names = [*self._numbers, *others, *(Comparison.parse(t).column for t in job.where)]
-        self._rewrites_all = bool(job.topics or job.id) or any("." in n for n in self._names)
+        self._rewrites_objects = bool(job.id) or any("." in n for n in self._names)
         self._levels = [name for name in self._names if re.fullmatch(rf"{TOPIC}\.\d+", name)]
         # Under home/+, a bare value may be a temperature or a humidity, so it needs its name.
         mixed = TOPIC not in job.by and any(each.endswith(("+", "#")) for each in job.topics)
@@ -38,21 +39,18 @@ class Payloads:
             _names_topic(self._numbers[0], plain_filter(each)) for each in job.topics
         )
         self._takes_any_bare = len(self._numbers) == 1 and not (mixed or names_topic)
-        self._is_json = bool(job.topics)
-        self._is_settled = self._is_json  # whether a line has shown the format
+        self._is_bare = False  # whether a pipe began with a bare number
+
+    def note_opening(self, line: str) -> None:
+        """A line of a pipe that has shown neither an object nor a header yet."""
+        self._is_bare = bool(_NUMBER.fullmatch(line.strip()))
 
     def rewritten(self, texts: list[str], topics: Sequence[str] | None) -> list[str]:
-        if topics is not None:
-            return [*map(self.flat, texts, topics)]
-        if not self._is_settled and (first := next(filter(None, map(str.strip, texts)), None)):
-            self._is_settled, self._is_json = True, bool(_NUMBER.fullmatch(first))
-            self._takes_any_bare &= self._is_json
-        return [
-            self.flat(text, None)
-            if (self._rewrites_all if text.lstrip()[:1] == "{" else self._is_json)
-            else text
-            for text in texts
-        ]
+        if topics is not None or self._is_bare:
+            return [*map(self.flat, texts, topics or repeat(None))]
+        if self._rewrites_objects:
+            return [self.flat(text, None) if text.lstrip()[:1] == "{" else text for text in texts]
+        return texts
 
     def flat(self, text: str, topic: str | None) -> str:
         """A text that cannot be rewritten stays as it is, for the reader to report."""
@@ -69,9 +67,8 @@ class Payloads:
             return text
         if isinstance(payload, dict):
             # Beside objects that hold the field, a bare value is something else, such as a status.
-            self._takes_any_bare = self._takes_any_bare and not positions(
-                self._numbers[0], [*fields]
-            )
+            if self._takes_any_bare and positions(self._numbers[0], [*fields]):
+                self._takes_any_bare = False
         else:
             for name in self._numbers:
                 if self._takes_any_bare or (topic and _names_topic(name, topic)):

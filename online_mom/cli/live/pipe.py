@@ -29,7 +29,7 @@ class Pipe(Feed):
         if not plain:
             raise Error(f"a feed cannot be read in {encoding}: pass it through iconv -t utf-8")
         self._encoding = encoding
-        self._stopped = False
+        self._stopped = self._has_line_feeds = False
         self._rest = bytearray()  # the line so far
 
     def open(self, session: str | None, say: Callable[[str], None]) -> None:
@@ -63,6 +63,9 @@ class Pipe(Feed):
         self.ended = True
 
     def _split(self, piece: bytes, delivery: Delivery) -> None:
+        self._has_line_feeds |= b"\n" in piece
+        if not self._has_line_feeds:  # some serial devices end their lines with CR alone
+            piece = piece.replace(b"\r", b"\n")
         end = piece.rfind(b"\n") + 1
         if not end:
             self._rest += piece[: LONGEST + 1 - len(self._rest)]

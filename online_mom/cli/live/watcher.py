@@ -165,7 +165,10 @@ class Watcher:
         if view.state.n or self._tracker.any_whole:
             return
         self._decoder.reader.check()
-        if self._decoder.reader.tally.kept > self._tracker.repeats.count:
+        tally = self._decoder.reader.tally
+        if tally.read > tally.filtered + self._tracker.repeats.count:
             names = " and ".join(map(repr, self._job.wanted["numbers"]))
             scope = " under one key" if self._job.by else ""
-            raise NotEnoughData(f"there is nothing to fit: no event had a value of {names}{scope}")
+            raise NotEnoughData(
+                f"there is nothing to fit: no sound event had a value of {names}{scope}"
+            )

@@ -31,6 +31,10 @@ def test_a_bare_value_goes_by_the_name_of_its_topic(watch, job, n, total):
     assert (state.n, state.power_sum(1)) == (n, total)
 
 
+def test_a_table_of_one_column_is_not_taken_for_bare_numbers(watch):
+    assert watch(x=("temp_f",)).send(["Temp F", "1", "3"]).state.mean == 2
+
+
 def test_a_bare_status_beside_objects_is_no_reading(watch):
     run = watch(topics=TOPICS, by=("topic",)).publish(("a", {"x": 5}), ("a/online", "1"))
     assert run.state.n == 1
