@@ -13,6 +13,7 @@ from online_mom.reports.fits import key_titles
 from .job import Job
 from .output import Output
 from .reading import Chunk, Options, Reader, Tally
+from .repeated_hour import RepeatedHour
 from .saved import Saved
 from .sentinels import Sentinels
 from .sorting import in_order
@@ -44,7 +45,7 @@ def fit_files(paths: Sequence[str], job: Job, state: Any, options: Options, outp
     incomplete = 0
     with _progress_bar() as progress:
         reader = Reader(paths, options=options, progress=progress, **job.wanted)
-        for chunk in in_order(reader, job.time) if job.readings and job.time else reader:
+        for chunk in _chunks(reader, job):
             refused = job.feed(state, chunk, reader)
             for column in sentinels:
                 column.add(chunk, refused)
@@ -63,6 +64,18 @@ def fit_files(paths: Sequence[str], job: Job, state: Any, options: Options, outp
     remarks = [account, *(f"Skipped {example}" for example in tally.examples)]
     data = sample and (tuple(sample.columns) if job.y else sample.columns[0])
     output.report(state, job, remarks, data)
+
+
+def _chunks(reader: Reader, job: Job) -> Iterator[Chunk]:
+    """Readings make sense only one after another, so they are put in order of time."""
+    if not (job.readings and job.time):
+        yield from reader
+        return
+    night = RepeatedHour(job.y or job.x[0], job.time)
+    for chunk in in_order(reader, job.time):
+        if job.readings == "counter":
+            night.check(chunk)
+        yield chunk
 
 
 def _count_incomplete(chunk: Chunk, refused: Sequence[int]) -> int:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import online_mom as om
 
 if TYPE_CHECKING:
@@ -55,18 +57,18 @@ class Job:
     ) -> list[int]:
         """Add the rows that the state accepts. The reader is told of the others, which return."""
         keys = tuple(chunk.keys[name] for name in self.by)
-        features = {name: chunk.numbers[name] for name in self.x}
+        numbers, named = self._weighted(chunk)
+        features = {name: numbers[name] for name in self.x}
         columns: list[Any] = [keys] if len(keys) > 1 else [*keys]
-        columns += [features, chunk.numbers[self.y]] if self.y else features.values()
+        columns += [features, numbers[self.y]] if self.y else features.values()
         times = chunk.times[self.time] if self.time else arrived
         if times and times.kind == "naive" and state._zoned:
             raise om.Error(
                 "these times have no zone: leave out --tz if they are local already, "
                 "or give the zone that they are in with --source-tz"
             )
-        named: dict[str, Any] = {"t": times.zoned} if times else {}
-        if self.w:
-            named["w"] = chunk.numbers[self.w]
+        if times:
+            named["t"] = times.zoned
         try:
             state.update_many(*columns, **named)
             return []
@@ -79,6 +81,14 @@ class Job:
                 refused.append(row)
                 reader.reject(chunk, row, error, self._culprit(error))
         return refused
+
+    def _weighted(self, chunk: "Chunk") -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """The numbers, and the argument for their weights. A row with no weight is missing."""
+        if not self.w:
+            return chunk.numbers, {}
+        lacking = np.isnan(chunk.numbers[self.w])
+        numbers = {name: np.where(lacking, np.nan, own) for name, own in chunk.numbers.items()}
+        return numbers, {"w": np.where(lacking, 1.0, numbers[self.w])}
 
     def _culprit(self, error: Exception) -> str | None:
         """The column that an error is about. A regression's errors name it themselves."""

@@ -7,10 +7,9 @@ import numpy as np
 from .reading import Ambiguous, Chunk
 
 _NINES = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999, 99999999]
-_CODES = frozenset(
-    [*_NINES, *(-code for code in _NINES), -99, -99.9, -99.99, -999.25, -6999, -7999, -8888]
-    + [-(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1, 2**32 - 1, -3276.8, 6553.5]
-)
+_LOGGERS = [-99, -99.9, -99.99, -999.25, -6999, -7999, -8888]
+_REGISTERS = [-32768, -32767, -3276.8, 32767, 65535, 6553.5, -(2**31), 2**31 - 1, 2**32 - 1]
+_CODES = frozenset([*_NINES, *(-code for code in _NINES), *_LOGGERS, *_REGISTERS])
 
 
 class Sentinels:

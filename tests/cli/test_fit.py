@@ -173,6 +173,17 @@ def test_bad_rows_of_a_timed_regression_are_skipped_alone(run):
         ("--x x --model normal --where __import__('os')", 2, "not one comparison"),
         ("--x x --model binomial:0", 2, "trials must be"),
         ("--x x --model normal --time t --every 1d --tz Mars", 2, "no time zone 'Mars'"),
+        ("--x x --model normal --model gamma", 2, "--model takes one value, but is given 2"),
+        ("--x x --model normal --time t --every=1d --every 1h", 2, "--every takes one value"),
+        ("--x x --model normal --time t --time x --time y", 2, "one column, or two"),
+        ("--x x --model normal --time x --time t", 1, "the first must hold the dates"),
+        ("--x x --model normal --time t --every 2mo", 2, "1mo, 3mo (or 1q) and 1y"),
+        ("--x x --model normal --time t --source-tz Mars", 2, "no time zone 'Mars'"),
+        ("--x x --model normal --counter", 2, "--counter needs --time"),
+        ("--x x --model normal --time t --counter --time-weighted", 2, "not both"),
+        ("--x x --model normal --time t --counter --w x", 2, "leave out --w"),
+        ("--x x --model normal --time t --max-gap 1h", 2, "--max-gap needs"),
+        ("--x x --model normal --time t --time-weighted --rollover 9", 2, "needs --counter"),
         ("--x x --y x --model linear", 2, "stands twice"),
         ("--x x --x x --y t --model linear", 2, "stands twice"),
         ("--x x --model normal --save p.png --plot ./p.png", 2, "the same file"),
@@ -185,7 +196,8 @@ def test_bad_rows_of_a_timed_regression_are_skipped_alone(run):
 )
 def test_an_error_names_its_cause_and_changes_nothing(run, options, status, message):
     text = "t,x\n2026-01-01,1\n2026-01-02,-2\n"
-    result = run("fit --save state", write(text), options, status=status)
+    save = "" if "--save" in options else "--save state"
+    result = run("fit", save, write(text), options, status=status)
     assert message in result.err and not result.out
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"data.csv": text}
 

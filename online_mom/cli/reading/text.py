@@ -11,6 +11,7 @@ from .problems import ReadError
 
 BLOCK = 4 << 20
 LONGEST = 16 << 20  # line or cell
+_FIGURES_BLANKED = bytes.maketrans(bytes(range(64)), b" " * 64)  # all that comes before the letters
 
 
 class Block(NamedTuple):
@@ -41,5 +42,8 @@ def read_blocks(stream: io.BufferedReader, encoding: str | None) -> Iterator[Blo
 
 
 def _encoding_of(opening: bytes) -> str:
-    found = chardet.detect(opening, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=LONGEST)
+    """chardet's models are of prose, so it is shown each word once, without the figures."""
+    words = b" ".join(dict.fromkeys(opening.translate(_FIGURES_BLANKED).split()))
+    sample = opening if b"\0" in opening else words  # UTF-16 cannot be cut at single bytes
+    found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=LONGEST)
     return (found["encoding"] or "ascii").replace("ascii", "utf-8")  # accents may come later

@@ -10,11 +10,13 @@ from online_mom.cli.reading import Options, Reader, text
 def read(tmp_path):
     """Save the content, read it, and return each column as a list with None for missing."""
 
-    def read(content, numbers=("x",), keys=(), times=(), where=(), name="data.csv", **options):
+    def read(
+        content, numbers=("x",), keys=(), times=(), where=(), name="data.csv", clock=None, **options
+    ):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        roles = {"numbers": numbers, "keys": keys, "times": times}
+        roles = {"numbers": numbers, "keys": keys, "times": times, "clock": clock}
         reader = Reader([path], **roles, where=where, options=Options(**options))
         chunks = list(reader)
         columns = {n: [v for c in chunks for v in c.numbers[n].tolist()] for n in numbers}

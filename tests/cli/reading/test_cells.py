@@ -62,7 +62,7 @@ def test_not_a_number(text):
         (Numbers, "1,234", "decimal", {".": 1234, ",": 1.234}),
         (Numbers, "03:25", "duration", {"mm:ss": 205, "hh:mm": 12300}),
         (Times, "02/01/70", "date_order", {"dmy": 86400, "mdy": 31 * 86400}),
-        (Times, "70-01-02", "date_order", {"ymd": 86400}),
+        (Times, "13-01-02", "date_order", {"ymd": 15707 * 86400, "dmy": 11700 * 86400}),
         (Times, "25570.5", "time_unit", {"excel": 129600, "s": 25570.5}),
     ],
 )

@@ -136,3 +136,55 @@ def test_the_encoding_is_judged_on_an_opening_that_cuts_a_character(read, shift)
 
 def test_a_last_line_with_no_end_can_settle_the_decimal_mark(read):
     assert read("x\n1,234\n2,5").x == [1.234, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "keys"),
+    [
+        ("cp1252", ["Málaga", "A Coruña"]),
+        ("cp1252", ["München", "Köln", "20 °C"]),
+        ("cp1250", ["Łódź", "Gdańsk"]),
+        ("cp1251", ["Москва", "Казань"]),
+        ("cp932", ["東京", "大阪"]),
+    ],
+)
+def test_code_pages(read, encoding, keys):
+    content = "site,x\n" + "".join(f"{key},{at}.5\n" for at, key in enumerate(keys * 50))
+    assert read(content.encode(encoding), keys=["site"]).site == keys * 50
+
+
+@pytest.mark.parametrize("units", [",,kWh", "-,[s],(m)", "TS,RN,Deg C\n,,Smp", "name,count,mass"])
+def test_rows_of_units_are_passed_over(read, units):
+    got = read(f"k,n,x\n{units}\na,1,5\n")
+    assert (got.x, got.tally.read) == ([5], 1)
+
+
+@pytest.mark.parametrize("row", ["a,,oops", "a,ERR,ERR", "a,1,kW"])
+def test_a_bad_first_row_is_not_taken_for_units(read, row):
+    with pytest.raises(ReadError, match="line 2, column 'x'"):
+        read(f"k,n,x\n{row}\na,1,5\n")
+
+
+def test_a_stray_quote_in_a_column_not_in_use_swallows_nothing(read):
+    got = read('x,note\n1,"a\n2,b\n3,"c\n4,d\n', skip_bad=True)
+    assert (got.x, got.tally.bad) == ([2, 4], 2)
+    assert read('x,note\n1,5" pipe\n2,"a" b\n').x == [1, 2]
+
+
+def test_columns_by_position(read):
+    with pytest.raises(Ambiguous, match="'#1' or '#3'"):
+        read("x,k,x\n1,a,2\n")
+    assert vars(read(None, ["#3"]))["#3"] == [2]
+
+
+def test_answers_are_numbers_only_in_a_column_of_answers(read):
+    assert read("x,y\nYes,5\nn,7\nOFF,8\n1,9\n", ["x", "y"]).x == [1, 0, 0, 1]
+    with pytest.raises(ReadError, match="'T' is not a number"):
+        read("x\n0\nT\n0.3\n")
+
+
+def test_codes_for_no_value(read):
+    rows = "t;x\n2026-01-01;-999,0\n0000-00-00;err\n1900-01-01;Unknown\n2026-01-01;2,5\n"
+    got = read(rows, times=["t"], missing=("-999", "ERR", "0000-00-00", "1900-01-01"))
+    assert (got.x, [bool(t) for t in got.t]) == ([None, None, None, 2.5], [1, 0, 0, 1])
+    assert read("x\n-999.00\n1\n", missing=("-999",)).x == [None, 1]

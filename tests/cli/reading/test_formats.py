@@ -1,29 +1,16 @@
+import bz2
 import io
+import lzma
 import sys
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
 from online_mom.cli.reading import Ambiguous, Reader, ReadError
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(file := io.BytesIO())
-    return file.getvalue()
-
-
-def parquet(**columns):
-    pyarrow.parquet.write_table(pa.table(columns), file := io.BytesIO())
-    return file.getvalue()
+from tests.cli.reading.writers import parquet, workbook
 
 
 def test_json_lines(read):
@@ -108,3 +95,80 @@ def test_standard_input(monkeypatch, write):
     (chunk,) = Reader(["-"], numbers=["x"], progress=lambda done, total: totals.add(total))
     assert (chunk.numbers["x"].tolist(), totals) == ([1], {None})
     assert chunk.place(0).startswith("standard input")
+
+
+def test_a_merged_key_holds_for_its_rows_and_a_merged_number_counts_once(read):
+    rows = [
+        [],
+        [None, "k", "x"],
+        [None, "a", 1],
+        [None, None, 2],
+        [None, "b", 3],
+        [None, None, None],
+    ]
+    rows = [[*row, "note"] if row else row for row in [*rows, [None, None, 4]]]
+    got = read(workbook(["B3:B4", "B5:B6", "C5:C6"], calls=rows), keys=["k"])
+    assert (got.k, got.x) == (["a", "a", "b", "b", None], [1, 2, 3, None, 4])
+    assert read(None, where=["k==a"]).x == [1, 2]
+
+
+def test_units_in_a_sheet(read):
+    assert read(workbook(a=[["k", "x"], [None, "kWh"], ["a", 2]])).x == [2]
+
+
+def ipc(new):
+    table = pa.table({"x": [1.5, 2], "k": pa.array(["007", "b"]).dictionary_encode()})
+    with new(file := io.BytesIO(), table.schema) as writer:
+        writer.write_table(table, max_chunksize=1)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        bytes,
+        bz2.compress,
+        lzma.compress,
+        lambda data: pa.compress(data, "zstd", asbytes=True),
+        lambda data: pa.compress(data, "lz4", asbytes=True),
+    ],
+)
+@pytest.mark.parametrize(
+    "content", [b"k,x\n007,1.5\nb,2\n", ipc(pa.ipc.new_file), ipc(pa.ipc.new_stream)], ids=len
+)
+def test_compression_and_arrow(read, pack, content):
+    got = read(pack(content), keys=["k"])
+    assert (got.k, got.x) == (["007", "b"], [1.5, 2])
+    if pack is not bytes:
+        with pytest.raises(ReadError, match=r"data\.csv"):
+            read(pack(content)[:-6])
+
+
+def test_a_folder_with_partitions(read, tmp_path):
+    table = pa.table({"site": ["007", "a/b", None], "year": [2024, 2025, 2025], "x": [1, 2, 3]})
+    pyarrow.parquet.write_to_dataset(table, tmp_path / "lake", ["year", "site"])
+    (tmp_path / "lake/_SUCCESS").touch()
+    got = read(None, keys=["site"], name="lake")
+    assert dict(zip(got.site, got.x, strict=True)) == {"007": 1, "a/b": 2, None: 3}
+    assert read(None, ["year"], where=["year>2024"], name="lake").year == [2025, 2025]
+    (tmp_path / "lake/_delta_log").mkdir()
+    with pytest.raises(ReadError, match="Delta"):
+        read(None, name="lake")
+    with pytest.raises(ReadError, match="no files"):
+        read(None, name="lake/_delta_log")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda n: f"x\n1\n{n}\n",
+        lambda n: f'{{"x": 1.0}}\n{{"x": {n}}}',
+        lambda n: parquet(x=[1, n]),
+        lambda n: parquet(x=[Decimal(1), Decimal(n)]),
+    ],
+)
+def test_an_integer_that_a_double_cannot_hold_is_bad(read, write):
+    assert read(write(2**60)).x == [1, 2**60]
+    with pytest.raises(ReadError, match="more digits than a double holds"):
+        read(write(-(2**53) - 1))
+    assert len(read(write(1_700_000_000_123_456_789), [], times=["x"]).x) == 2
