@@ -26,6 +26,12 @@ FORMS = {
     "pandas, usecols": USED,
     "pandas, usecols and the pyarrow engine": f"{USED}, engine='pyarrow'",
 }
+POLARS = """
+import json, sys, polars as pl
+shape = pl.col("handle").mean() ** 2 / pl.col("handle").var(ddof=0)
+print(json.dumps(dict(pl.scan_csv(sys.argv[1]).group_by("queue").agg(shape).collect().rows())))
+"""
+SCRIPTS = {name: PANDAS.format(form) for name, form in FORMS.items()} | {"polars": POLARS}
 # A child starts with its parent's peak of memory, so a small parent stands between.
 PEAK = """
 import resource, subprocess, sys
@@ -86,17 +92,13 @@ def report(capsys):
     return report
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", SCRIPTS)
 def test_a_grouped_fit(race, files, form):
     path, printed = files / "large", {}
     race(
         f"`fit` {path.stat().st_size / 1e6:,.0f} MB of CSV by 100 keys",
         lambda: printed.update(ours=output(*COMMAND, "fit", path, *GROUPED)),
-        {
-            form: lambda: printed.update(
-                theirs=output(sys.executable, "-c", PANDAS.format(FORMS[form]), path)
-            )
-        },
+        {form: lambda: printed.update(theirs=output(sys.executable, "-c", SCRIPTS[form], path))},
     )
     shapes = {fit["key"]: fit["params"]["shape"] for fit in json.loads(printed["ours"])}
     assert shapes == pytest.approx(json.loads(printed["theirs"]), rel=1e-9)
