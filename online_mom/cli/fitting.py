@@ -40,7 +40,8 @@ class Sample:
 
 def fit_files(paths: Sequence[str], job: Job, state: Any, options: Options, output: Output) -> None:
     drawn = [*job.x, *filter(None, [job.y])]
-    sample = Sample(len(drawn)) if output.plot and not key_titles(state) else None
+    unweighted = not (job.w or job.readings)  # or the rows would not look like what was fitted
+    sample = Sample(len(drawn)) if output.plot and unweighted and not key_titles(state) else None
     sentinels = [Sentinels(name) for name in job.wanted["numbers"] if "none" not in options.missing]
     incomplete = 0
     with _progress_bar() as progress:

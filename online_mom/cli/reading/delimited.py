@@ -16,7 +16,7 @@ from .rows import HEADER_WITHIN, Row, find_header, is_blank, mark_totals
 from .text import LONGEST, Block
 
 _DELIMITERS = "\t,;|"  # the tab first, so that a lone column may hold decimal commas
-_THREAD_SHARE = 1 << 19  # bytes
+_THREAD_SHARE = 1 << 18  # bytes
 
 
 def read_delimited(

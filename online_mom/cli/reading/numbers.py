@@ -47,10 +47,11 @@ _WRITTEN = {mark: _written(mark, other) for mark, other in _OTHER.items()}
 _CLUES = {mark: _clue(mark, other) for mark, other in _OTHER.items()}
 
 
-def _written_out(cells: Column) -> bytes:
-    """The cells that are text or stand among text, apart."""
-    mixed = cells if isinstance(cells, list) else texts_in(cells).unique().to_pylist()
-    return " ".join(map(str, mixed)).encode(errors="replace")
+def _has_measurements(cells: Column) -> bool:
+    """Whether any number that is text, or stands among text, is other than 0 and 1."""
+    if isinstance(cells, list):
+        cells = [str(cell) for cell in cells]
+    return pc.match_substring_regex(texts_in(cells), r"[2-9]|\d[.,]?1|1\d").true_count > 0
 
 
 class Numbers(Rule):
@@ -106,7 +107,7 @@ class Numbers(Rule):
 
     def learn(self, cells: Column) -> None:
         # Among measurements, N may be "not read" and T "a trace", which are not 0 and 1.
-        if self._words is not _TRUTH and re.search(rb"[2-9]|\d[.,]?1|1\d", _written_out(cells)):
+        if self._words is not _TRUTH and any(map(_has_measurements, (cells[:64], cells))):
             self._words = _TRUTH
         if self._decimal.choice is None:
             texts = texts_in(cells)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .problems import ReadError
 
-BLOCK = 4 << 20
+BLOCK = 2 << 20
 LONGEST = 16 << 20  # line or cell
 _FIGURES_BLANKED = bytes.maketrans(bytes(range(64)), b" " * 64)  # all that comes before the letters
 

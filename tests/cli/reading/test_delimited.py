@@ -188,3 +188,18 @@ def test_codes_for_no_value(read):
     got = read(rows, times=["t"], missing=("-999", "ERR", "0000-00-00", "1900-01-01"))
     assert (got.x, [bool(t) for t in got.t]) == ([None, None, None, 2.5], [1, 0, 0, 1])
     assert read("x\n-999.00\n1\n", missing=("-999",)).x == [None, 1]
+
+
+@settings(
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(st.lists(st.text('a1,," ', max_size=6), max_size=40))
+def test_no_line_of_a_mangled_file_goes_unaccounted(read, small_blocks, lines):
+    """Every digit is in a row that is kept, unless a row is counted as bad."""
+    got = read("\n".join(["k,j", *lines]), [], keys=["k", "j"], skip_bad=True, delimiter=",")
+    kept = "".join(filter(None, got.k + got.j))
+    assert got.tally.read == len(got.lines) + got.tally.bad
+    assert got.tally.bad or kept.count("1") == "".join(lines).count("1")
