@@ -24,28 +24,24 @@ MODELS = {name.lower(): name for name in FAMILIES} | {
     "changepoint": "ChangePoint",
 }
 _OF_LOGS = ("gamma", "lognormal", "weibull", "beta")
-_UNITS = {
-    unit: seconds
-    for seconds, units in {
+
+
+def _by_word(sizes: dict[float, str]) -> dict[str, float]:
+    return {word: size for size, words in sizes.items() for word in words.split()}
+
+
+_UNITS = _by_word(
+    {
         0.001: "ms",
         1: "s sec secs second seconds",
         60: "min mins minute minutes",
         3600: "h hr hour hours",
         86400: "d day days",
         604800: "w week weeks",
-    }.items()
-    for unit in units.split()
-}
-_MONTHS_IN = {
-    unit: months
-    for months, units in {
-        1: "mo month months",
-        3: "q quarter quarters",
-        12: "y yr year years",
-    }.items()
-    for unit in units.split()
-}
-_CALENDAR_PERIODS = {1: "month", 3: "quarter", 12: "year"}
+    }
+)
+_MONTHS_IN = _by_word({1: "mo month months", 3: "q quarter quarters", 12: "y yr year years"})
+_CALENDAR_PERIODS: dict[float, str] = {1: "month", 3: "quarter", 12: "year"}
 
 
 @dataclass(frozen=True)

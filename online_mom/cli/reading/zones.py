@@ -17,6 +17,7 @@ _LETTERS = {
     11: "aedt", 12: "nzst", 13: "nzdt",
 }  # fmt: skip
 _HOURS = {name: hours for hours, names in _LETTERS.items() for name in names.split()}
+_SHARED = "cst", "ist", "ast", "gst"  # CST is in Chicago and in China, IST in India and in Ireland
 _QUARTER = 900  # seconds: clocks change on quarter hours
 
 
@@ -26,8 +27,8 @@ def with_letters(wall: datetime, letters: str, source_tz: str | None) -> datetim
         local = wall.replace(tzinfo=ZoneInfo(source_tz or ""), fold=fold)
         if local.tzname() == letters.upper():
             return local
-    if letters not in _HOURS:  # CST is in Chicago and in China, IST in India and in Ireland
-        raise Ambiguous(
+    if letters not in _HOURS:
+        raise (Ambiguous if letters in _SHARED else ReadError)(
             f"{letters.upper()} is not one zone: give --source-tz with a zone that has it"
         )
     return wall.replace(tzinfo=timezone(timedelta(hours=_HOURS[letters])))

@@ -72,8 +72,7 @@ def test_zones_without_a_source_zone(times):
     assert times(*cells) == [datetime(2024, 7, 1, 12)] * 3
     with pytest.raises(Ambiguous, match="IST is not one zone: give --source-tz"):
         times("2024-07-01 17:30 IST")
-    with pytest.raises(ReadError, match="is not a date"):
-        times("2024-07-01 24:30")
+    assert times("2024-07-01 24:30", "2024-07-01 17:30 lost", skip_bad=True) == []
 
 
 @pytest.mark.parametrize("step", [15, 60])
