@@ -23,13 +23,13 @@ class Decoder:
         self._job, self._payloads = job, Payloads(job)
         self.reader = FeedReader(complain, options=options, **job.wanted)
         self.kind: Any = None  # how the times of --time are written
-        self._lines = 0
+        self._decimal, self._lines = options.decimal, 0
         self._has_format = bool(job.topics)
 
     def events(self, delivery: Delivery) -> list[Event]:
         events, start, end = [], 0, len(delivery.texts)
         while not self._has_format and start < end:  # any line may be the first bare number
-            self._payloads.note_opening(delivery.texts[start])
+            self._payloads.note_opening(delivery.texts[start], self._decimal)
             events += self._decoded(_part(delivery, start, start + 1))
             start += 1
         return events + self._decoded(_part(delivery, start, end)) if start < end else events

@@ -12,7 +12,7 @@ from ..reading.names import positions
 from .topics import plain_filter
 
 BARE = "value"  # the field of a payload that is not an object
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _LISTED, _LONGEST_PATH = 1000, 100  # nested fields that nobody asked for serve only in messages
 _encode = json.JSONEncoder(sort_keys=True).encode  # one text for one content
 
@@ -41,9 +41,10 @@ class Payloads:
         self._takes_any_bare = len(self._numbers) == 1 and not (mixed or names_topic)
         self._is_bare = False  # whether a pipe began with a bare number
 
-    def note_opening(self, line: str) -> None:
+    def note_opening(self, line: str, decimal: str | None) -> None:
         """A line of a pipe that has shown neither an object nor a header yet."""
-        self._is_bare = bool(_NUMBER.fullmatch(line.strip()))
+        # Unless the user says otherwise, 1,5 is two cells of a table whose header is yet to come.
+        self._is_bare = bool(_NUMBER.fullmatch(line.strip().replace(decimal or ".", ".")))
 
     def rewritten(self, texts: list[str], topics: Sequence[str] | None) -> list[str]:
         if topics is not None or self._is_bare:

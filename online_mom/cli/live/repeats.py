@@ -8,7 +8,7 @@ the counter's start that then departs from what was sent before, as after a rebo
 import functools
 import math
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from typing import Any
 
@@ -73,17 +73,19 @@ class Repeats:
         self._senders: OrderedDict[int, _Sender] = OrderedDict()
         self._heard: set[int] = set()  # the senders of this run
         self.inherited: set[str] = set()  # bare ids, from a checkpoint of format 1
-        self.count = 0
+        self.count = self.refused = 0
         self.refusal: UnclearReplay | None = None
 
-    def fresh(self, events: Iterable[Event]) -> list[Event]:
-        """The events that count, up to the one that sets `refusal`."""
+    def fresh(self, events: Sequence[Event]) -> list[Event]:
+        """The events that count. From the one that sets `refusal` on, none does."""
         fresh: list[Event] = []
-        try:
-            for event in events:
-                fresh += [event] if event.id is None else self._judge(event)
-        except UnclearReplay as refusal:
-            self.refusal = refusal
+        for event in events:
+            try:
+                if not self.refusal:
+                    fresh += [event] if event.id is None else self._judge(event)
+            except UnclearReplay as refusal:
+                self.refusal = refusal
+            self.refused += self.refusal is not None
         return fresh
 
     def _judge(self, event: Event) -> Sequence[Event]:

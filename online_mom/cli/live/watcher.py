@@ -109,8 +109,6 @@ class Watcher:
             if self._checkpoint:
                 self._checkpoint.note(intake)
             self._unshown = True
-            if self._tracker.repeats.refusal:
-                return
         self._unshown |= self._decoder.reader.tally.read > before
 
     def _parts(self, events: list[Event]) -> Iterator[list[Event]]:
@@ -155,11 +153,14 @@ class Watcher:
     def _account(self, view: View) -> str:
         # An event that has waited since an earlier run can turn out otherwise in this one.
         tally, repeated = self._decoder.reader.tally, max(self._tracker.repeats.count, 0)
+        refused = self._tracker.repeats.refused
         late = view.state.n_late if view.state._nesting() else 0
         return (
-            f"{tally.read:,} events: {max(tally.kept - repeated, 0):,} taken, "
+            f"{tally.read:,} events: {max(tally.kept - repeated - refused, 0):,} taken, "
             f"{tally.filtered:,} filtered, {repeated:,} repeated, {tally.bad:,} bad"
-        ) + (f"; {late:,} have come too late" if late else "")
+            + (f", {refused:,} refused" if refused else "")
+            + (f"; {late:,} have come too late" if late else "")
+        )
 
     def _check_something_counted(self, view: View) -> None:
         if view.state.n or self._tracker.any_whole:

@@ -93,4 +93,4 @@ def test_the_command_refuses_a_long_replay_and_keeps_what_came_before(start, tmp
     rows = "".join(f"{i},{i % 7}\n" for i in range(100_001))
     process = start("watch --x x --id i --model moments").send(f"i,x\n{rows}{rows[:999]}")
     assert process.end(status=1).records[-1]["n"] == 100_001
-    assert "line 100003 repeats an event" in process.err
+    assert "line 100003 repeats an event" in process.err and "100,001 taken" in process.err
