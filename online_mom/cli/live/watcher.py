@@ -167,9 +167,9 @@ class Watcher:
             return
         self._decoder.reader.check()
         tally = self._decoder.reader.tally
-        if tally.read > tally.filtered + self._tracker.repeats.count:
+        if tally.kept > self._tracker.repeats.count:
             names = " and ".join(map(repr, self._job.wanted["numbers"]))
-            scope = " under one key" if self._job.by else ""
-            raise NotEnoughData(
-                f"there is nothing to fit: no sound event had a value of {names}{scope}"
-            )
+            scope = " under one key" if self._job.by and self._job.y else ""
+            raise NotEnoughData(f"there is nothing to fit: no event had a value of {names}{scope}")
+        if tally.bad:
+            raise NotEnoughData("there is nothing to fit: the events were bad, as reported above")
