@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import online_mom as om
 
 if TYPE_CHECKING:
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Job:
-    """One field for each option of the same name."""
+    """One field for each option of the same name. All are text, as saved state holds them."""
 
     x: tuple[str, ...] = ()
     y: str | None = None
@@ -20,14 +22,20 @@ class Job:
     where: tuple[str, ...] = ()
     id: str | None = None
     topics: tuple[str, ...] = ()
+    w: str | None = None
+    clock: str | None = None  # a second --time, which holds the time of day
+    readings: str | None = None  # "time-weighted" or "counter", after the flag that was given
+    max_gap: str | None = None  # in seconds
+    rollover: str | None = None
 
     @property
     def wanted(self) -> dict[str, Any]:
         """The arguments of a reader."""
         return {
-            "numbers": [*self.x, *filter(None, [self.y])],
+            "numbers": [*self.x, *filter(None, [self.y, self.w])],
             "keys": [*self.by, *filter(None, [self.id])],
             "times": [*filter(None, [self.time])],
+            "clock": self.clock,
             "where": self.where,
         }
 
@@ -36,6 +44,12 @@ class Job:
         return " on ".join(filter(None, [self.y, ", ".join(self.x)]))
 
     def grouped(self, template: Any) -> Any:
+        """The state to feed: `template` by time or by rate if asked, and that for each key."""
+        max_gap, rollover = (float(n) if n else None for n in (self.max_gap, self.rollover))
+        if self.readings == "counter":
+            template = om.Rate(template, max_gap=max_gap, rollover=rollover)
+        elif self.readings:
+            template = om.TimeWeighted(template, max_gap=max_gap)
         return om.Grouped(template) if self.by else template
 
     def feed(
@@ -43,30 +57,45 @@ class Job:
     ) -> list[int]:
         """Add the rows that the state accepts. The reader is told of the others, which return."""
         keys = tuple(chunk.keys[name] for name in self.by)
-        features = {name: chunk.numbers[name] for name in self.x}
+        numbers, named = self._weighted(chunk)
+        features = {name: numbers[name] for name in self.x}
         columns: list[Any] = [keys] if len(keys) > 1 else [*keys]
-        columns += [features, chunk.numbers[self.y]] if self.y else features.values()
+        columns += [features, numbers[self.y]] if self.y else features.values()
         times = chunk.times[self.time] if self.time else arrived
         if times and times.kind == "naive" and state._zoned:
-            raise om.Error("these times have no zone, so they are local already: leave out --tz")
-        timing = {"t": times.zoned} if times else {}
+            raise om.Error(
+                "these times have no zone: leave out --tz if they are local already, "
+                "or give the zone that they are in with --source-tz"
+            )
+        if times:
+            named["t"] = times.zoned
         try:
-            state.update_many(*columns, **timing)
+            state.update_many(*columns, **named)
             return []
         except om.InvalidObservation:  # it has taken no row, so offer them one by one
             refused = []
         for row, event in enumerate(zip(*map(_cells, columns), strict=True)):
             try:
-                state.update(*event, **{"t": timing["t"][row]} if timing else {})
+                state.update(*event, **{name: own[row] for name, own in named.items()})
             except (om.InvalidObservation, OverflowError) as error:  # or a date before year 1
                 refused.append(row)
                 reader.reject(chunk, row, error, self._culprit(error))
         return refused
 
+    def _weighted(self, chunk: "Chunk") -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """The numbers, and the argument for their weights. A row with no weight is missing."""
+        if not self.w:
+            return chunk.numbers, {}
+        lacking = np.isnan(chunk.numbers[self.w])
+        numbers = {name: np.where(lacking, np.nan, own) for name, own in chunk.numbers.items()}
+        return numbers, {"w": np.where(lacking, 1.0, numbers[self.w])}
+
     def _culprit(self, error: Exception) -> str | None:
         """The column that an error is about. A regression's errors name it themselves."""
         if self.time and (isinstance(error, OverflowError) or " time" in str(error)):
             return self.time
+        if self.w and "weight" in str(error):
+            return self.w
         return None if self.y else self.x[0]
 
 
