@@ -253,7 +253,7 @@ class Baseline(OfWeather):
 def _dates(holidays: Any) -> tuple[date, ...]:
     def plain(day: Any) -> date:
         if isinstance(day, str | np.datetime64):
-            day = np.datetime64(day, "D").item()
+            day = np.datetime64(day).astype("M8[D]").item()
         if not isinstance(day, date) or day != day:
             raise TypeError
         return day.date() if isinstance(day, datetime) else day

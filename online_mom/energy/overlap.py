@@ -15,7 +15,8 @@ TOLERATED = 0.1  # the share of the reporting period that may lie further out
 
 def shortfalls(before: Side, after: Side) -> tuple[list[str], list[str]]:
     """What the baseline lacks: first what bars a result, and then what is only worth a note."""
-    grave, slight = [], []
+    grave: list[str] = []
+    slight: list[str] = []
     for name in before.features(after):
         if name not in before.sums.names:
             raise InfeasibleMoments(f"the baseline has no feature {name!r}")

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from online_mom.accumulators.inputs import as_column
 from online_mom.families.best_fit import BestFit
-from online_mom.plots.canvas import DATA, canvas, listed, literal
+from online_mom.plots.canvas import DATA, canvas, legend_below, listed, literal
 
 TAIL = 0.005  # left out at an open end, so that one wild value does not squeeze the rest
 _MOST_BARS = 60
@@ -37,7 +37,7 @@ def density(fit: Any, data: Any, x: str | None) -> Figure:
     axes.set_ylim(0, 1.25 * max(tallest, curve.max()))
     axes.set(xlabel=literal(x or "x"), ylabel="probability" if best.whole else "density")
     axes.locator_params("x", integer=best.whole)
-    axes.legend(frameon=False)
+    legend_below(figure)
     return figure
 
 

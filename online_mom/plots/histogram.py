@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from online_mom.inference.estimate import telling_digits
-from online_mom.plots.canvas import DATA, FIT, canvas, literal
+from online_mom.plots.canvas import DATA, FIT, canvas, legend_below, literal
 from online_mom.plots.density import TAIL, bar_edges, draw_bars
 
 
@@ -28,12 +28,11 @@ def histogram(local: Any, x: str | None) -> Figure:
                 linewidth=1,
                 label=f"{name}: {value:.{max(telling_digits(value, (high - low) / 10), 4)}g}",
             )
-    left.set(xlabel=literal(x or "x"), ylabel="density", ylim=(0, 1.7 * tallest))
-    left.legend(frameon=False, ncols=2, fontsize="small", loc="upper right")
+    left.set(xlabel=literal(x or "x"), ylabel="density", ylim=(0, 1.1 * tallest))
 
     reach = -special.ndtri(0.5 / max(local.moments.n_eff, 2))
     z = np.linspace(-reach, reach, min(local.n, 121))
-    right.plot(z, local.ppf(special.ndtr(z)), "o", color=FIT, markersize=3, label="data")
+    right.plot(z, local.ppf(special.ndtr(z)), "o", color=FIT, markersize=3)
     first, third = local.ppf([0.25, 0.75])
     slope = (third - first) / (2 * special.ndtri(0.75))
     right.plot(
@@ -44,5 +43,5 @@ def histogram(local: Any, x: str | None) -> Figure:
         label="normal with the same quartiles",
     )
     right.set(xlabel="normal quantile", ylabel=literal(x or "x"))
-    right.legend(frameon=False, fontsize="small")
+    legend_below(figure)
     return figure

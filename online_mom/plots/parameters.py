@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.figure import Figure
 
-from online_mom.plots.canvas import FIT, canvas, literal
+from online_mom.plots.canvas import DATA, FIT, canvas, legend_below, literal
 from online_mom.reports.fits import Fit
 
 _MOST_GROUPS, _MOST_LINES, _MOST_PANELS, _ACROSS = 40, 8, 12, 4
@@ -27,6 +27,8 @@ def side_by_side(fits: Sequence[Fit], model: str, subject: str) -> Figure:
     for axes, (name, (value, low, high)) in zip(grid, panels.items(), strict=False):
         axes.plot(value, places, "o", color=FIT)
         axes.hlines(places, low, high, color=FIT)
+        if model.startswith("Savings"):
+            axes.axvline(0, color=DATA, zorder=1)
         ends = axes.set_xlim(axes.get_xlim())
         unbounded = np.isinf(low) | np.isinf(high)  # such an interval runs off the edge
         if unbounded.any():
@@ -66,6 +68,10 @@ def over_time(fits: Sequence[Fit], level: int, model: str, subject: str) -> Figu
             )
             axes.plot(starts, value, ".-", color=f"C{colour}", markersize=4, linewidth=1)
             axes.fill_between(starts, low, high, color=f"C{colour}", alpha=0.2, linewidth=0)
+            # A band needs two neighbours, so a point that has none gets a bar.
+            known = np.pad(np.isfinite(low), 1)
+            if len(lone := np.flatnonzero(known[1:-1] & ~known[:-2] & ~known[2:])):
+                axes.vlines([starts[i] for i in lone], low[lone], high[lone], color=f"C{colour}", alpha=0.5)
         _fit_view(axes, readings[:, np.concatenate([*lines.values()])])
         axes.set_ylabel(literal(name, 24))
     if isinstance(start := fits[0].keys[level], datetime):
@@ -76,7 +82,7 @@ def over_time(fits: Sequence[Fit], level: int, model: str, subject: str) -> Figu
         grid[-1].set_xlabel("seconds")
     if any(lines):
         names = [literal(group, 24) for group in lines]
-        figure.legend(grid[0].lines, names, loc="outside lower center", ncols=4, frameon=False)
+        legend_below(figure, grid[0].lines, names)
     return figure
 
 

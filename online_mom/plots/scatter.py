@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from online_mom.accumulators.inputs import as_column, check_length
 from online_mom.energy import ChangePoint
 from online_mom.errors import Error
-from online_mom.plots.canvas import DATA, FIT, canvas, listed, literal
+from online_mom.plots.canvas import DATA, FIT, canvas, legend_below, listed, literal
 from online_mom.regression.linear import LinearRegression
 
 _MOST_POINTS = 5000
@@ -32,7 +32,7 @@ def energy_curve(model: ChangePoint, data: Any, x: str | None, y: str | None) ->
         axes.axvline(knot, color=FIT, linestyle=":", linewidth=1)
         axes.annotate(f" {knot:g}°", (knot, 0.02), xycoords=("data", "axes fraction"), color=FIT)
     axes.set(xlabel=literal(x or model.on or "temperature"), ylabel=literal(y or "energy"))
-    axes.legend(loc="upper center", framealpha=0.9, edgecolor="none")
+    legend_below(figure)
     return figure
 
 
@@ -49,7 +49,8 @@ def line(model: LinearRegression, data: Any, x: str | None, y: str | None) -> Fi
     axes.plot(grid, model.predict_many({feature: grid}), color=FIT, label=listed(model.params))
     axes.fill_between(grid, low, high, color=FIT, alpha=0.12, label="95% prediction interval")
     axes.set(xlabel=literal(x or feature), ylabel=literal(y or model.target or "y"))
-    axes.legend(handles=[*axes.lines, *axes.collections], frameon=False)
+    handles = [*axes.lines, *axes.collections]
+    legend_below(figure, handles, [each.get_label() for each in handles])
     return figure
 
 

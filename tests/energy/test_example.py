@@ -7,7 +7,7 @@ from tests.scripts import run_example
 def test_on_a_simulated_retrofit(capsys):
     script = run_example("savings.py")
     assert 0.06 < script["low"] < 0.08 < script["high"] < 0.1
-    assert "Savings against ChangePoint 5P" in capsys.readouterr().out
+    assert "Savings against Baseline" in capsys.readouterr().out
 
 
 def test_on_the_building(building):
