@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import cython_special as special
+from scipy.special import ndtr
+
+_POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(24)
 
 
 class Service(NamedTuple):
@@ -44,6 +47,22 @@ def erlang_a(agents: int, load: float, within: float, patience: float) -> Servic
     late = x / (x + 1) * math.exp(min(log_late - log_busy, 700.0))
     level = max(1 - p_wait * (lost + late), 0.0)
     return Service(level, p_wait, p_wait * lost * patience, p_wait * lost)
+
+
+def wait_from_empty(agents: int, loads: np.ndarray, length: float) -> np.ndarray:
+    """The mean wait of those who wait, over an interval that starts with nobody queuing.
+
+    The backlog is taken as a Brownian motion X that is reflected at 0, whose mean at time t is the
+    integral of E max(X(s), 0) / s up to t. In a long interval this is Erlang C's 1 / spare.
+    """
+    drift = (loads[:, None] - agents) / agents
+    sigma = np.sqrt((agents + np.maximum(loads[:, None], agents)) / agents**2)
+    # The variable is the root of s. A falling backlog adds nothing beyond six of its deviations.
+    end = 1 / np.maximum(length**-0.5, -drift / (6 * sigma))
+    root = end * (1 + _POINTS) / 2
+    z = drift * root / sigma
+    excess = sigma * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(math.tau))
+    return (end * excess * (1 - root**2 / length)) @ _WEIGHTS
 
 
 def _log_poisson(count: float, mean: float) -> float:

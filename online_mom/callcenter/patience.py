@@ -7,8 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import Batch, Field, NamedSums, Positional, closed_sums, waves_of
-from online_mom.accumulators.feeding import Leaf, largest_product
+from online_mom._kernels import (
+    Batch,
+    Composite,
+    Field,
+    NeverQueued,
+    Positional,
+    Queued,
+    closed_sums,
+    composite_state,
+    waves_of,
+)
+from online_mom.accumulators.feeding import Leaf, largest_product, power_sums
 from online_mom.accumulators.inputs import as_batch, checked_column
 from online_mom.errors import InfeasibleMoments, NotEnoughData
 from online_mom.inference.dependence import Dependence
@@ -24,13 +34,20 @@ WAIT = Field(
 ABANDONED = Field(
     math.inf, (0.0, 1.0, True), "is neither true nor false, 1 nor 0", " in 'abandoned'"
 )
+FEW_HANG_UPS = "under 30 callers hung up while waiting, so the interval of patience is rough"
+
+
+def tidy(count: float) -> float:
+    """A count is whole unless the calls have weights."""
+    return int(count) if count.is_integer() else count
 
 
 class Patience(Positional, Leaf):
     """The mean time that callers will wait before they hang up, taken to be exponential.
 
     An answered call shows only that its caller would wait at least that long. So the mean is all
-    the time that anyone waited, divided by the number who gave up.
+    the time that anyone waited, divided by the number who gave up. A hang-up with no wait says
+    nothing of patience, and is counted apart in `never_queued`.
 
     >>> p = Patience()
     >>> p.update(30, abandoned=True)
@@ -39,13 +56,15 @@ class Patience(Positional, Leaf):
     120.0
     """
 
-    _state: NamedSums
+    _state: Composite
     weights: str
 
     def __init__(self, weights: str = "relative", independent: bool = False) -> None:
         self.weights = weights
-        state = closed_sums(
-            ("wait", "abandoned"), [(0, 1)], counts_from(weights), flag(independent)
+        queued = Queued()
+        sums = closed_sums(queued.names, [(0, 1)], counts_from(weights), flag(independent))
+        state = composite_state(
+            calls=(queued, sums), never_queued=(NeverQueued(), power_sums(2, weights, True))
         )
         self._attach(state, WAIT)
         self._expect({"wait": WAIT, "abandoned": ABANDONED})
@@ -65,18 +84,27 @@ class Patience(Positional, Leaf):
 
     @property
     def p_abandon(self) -> float:
-        """The share of these calls that were abandoned."""
-        return self._state.moment(("abandoned",), False)
+        """The share of these calls that were abandoned, in the queue or before it."""
+        state: Any = self._snapshot()
+        weight, gave_up = state["calls"].sums.weight, state["calls"].moment(("abandoned",), False)
+        return gave_up + state["never_queued"].weight / weight if weight else math.nan
+
+    @property
+    def never_queued(self) -> float:
+        """How many callers hung up with a wait of 0."""
+        return tidy(self._state["never_queued"].weight)
 
     @property
     def mean(self) -> float:
         """The mean patience, in the unit of the waits."""
-        with self._state as state:
-            wait, share = state.moment(("wait",), False), self.p_abandon
-        if not share > 0:
-            raise NotEnoughData("no caller has hung up yet, so patience has no known limit")
-        if not wait > 0:
+        sums = self._state["calls"].copy()
+        wait, share = (sums.moment((name,), False) for name in sums.names)
+        if wait == 0 and self.never_queued:
             raise InfeasibleMoments("every wait is 0")
+        if not share > 0:
+            raise NotEnoughData(
+                "no caller has hung up while waiting, so patience has no known limit"
+            )
         return wait / share
 
     @property
@@ -85,7 +113,7 @@ class Patience(Positional, Leaf):
         return {"mean": self.mean}
 
     def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
-        return ["mean"], {"p_abandon": float}
+        return ["mean"], {"p_abandon": float, "never_queued": float}
 
     def _ranges(self) -> dict[str, Interval]:
         return {"mean": (0.0, math.inf)}
@@ -99,7 +127,8 @@ class Patience(Positional, Leaf):
         12.0
         """
         calls = copy.copy(self)
-        state, mean, n, share = calls._state, calls.mean, calls.n, calls.p_abandon
+        state, mean, n = calls._state["calls"], calls.mean, calls.n
+        share = state.moment(("abandoned",), False)
         lost, n_eff = share * state.sums.weight, state.sums.n_eff
         pivots, sums = state.squared.wide()
         one, x, xx, a, xa, aa = sums.sum(axis=1) / lost / lost
@@ -115,8 +144,8 @@ class Patience(Positional, Leaf):
             n,
             dof=max(n_eff - 1, 1),
             ranges=self._ranges(),
-            notes=["under 30 callers hung up, so the interval is rough"] * (share * n_eff < 29.5),
-            statistics={"p_abandon": share},
+            notes=[FEW_HANG_UPS] * (share * n_eff < 29.5),
+            statistics={"p_abandon": calls.p_abandon, "never_queued": calls.never_queued},
             dependence=Dependence.of(
                 waves_of([state.sums], False), by_term, [[observed * mean * mean]]
             ),

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import Univariate
+from online_mom._kernels import OfCalls, Univariate
 from online_mom.accumulators.inputs import raw_columns
 from online_mom.checks.comparison import expect
 from online_mom.errors import Error
@@ -48,7 +48,8 @@ class Events:
             named["t"] = np.linspace(0, 200, size) + rng.uniform(0, 3, size)
             if is_ordered(template):
                 named["t"].sort()
-        return cls([*keys, x, *([np.asarray(y)] if template._arity == 2 else [])], named, len(keys))
+        others = [] if template._arity == 1 else [y] if template._arity == 2 else y
+        return cls([*keys, x, *map(np.asarray, others)], named, len(keys))
 
     def __len__(self) -> int:
         return len(self.named["w"])
@@ -97,6 +98,9 @@ def _simulated(leaf: Any, rng: np.random.Generator) -> tuple[Any, Any]:
         else:
             x = max(low, 0) + rng.gamma(2, 3, SIZE)
         return np.round(x) if whole else x, None
+    if isinstance(leaf, OfCalls):
+        wait, abandoned = rng.gamma(1, 40, SIZE) * (rng.random(SIZE) < 0.7), rng.random(SIZE) < 0.3
+        return wait, (np.where(abandoned, math.nan, rng.gamma(2, 90, SIZE)), abandoned)
     columns = {name: rng.gamma(2, 3, SIZE) for name in _variables(leaf) or "ab"}
     return columns, sum(columns.values()) + rng.normal(size=SIZE)
 

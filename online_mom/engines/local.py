@@ -33,6 +33,8 @@ class Recipe:
         levels = () if by is None else tuple(by) if n_keys > 1 and isinstance(by, list) else (by,)
         if len(levels) != empty._n_keys:
             raise Error(f"the template has {n_keys} levels of groups: give by= a column for each")
+        if empty._arity == 3:
+            x, y = _three_columns(empty._leaf, x, y)
         if (y is None) != (empty._arity == 1):
             raise Error("this template needs y=" if y is None else "this template takes no y=")
         leaf = empty._leaf
@@ -43,9 +45,14 @@ class Recipe:
         return cls(empty, x, y, levels, t, w)
 
     @property
+    def _values(self) -> list[Any]:
+        """What each of an event's own arguments is called."""
+        return [self.x, *(self.y if self.empty._arity == 3 else [self.y])]
+
+    @property
     def columns(self) -> list[Any]:
         """The names of all the columns that are read."""
-        given = [self.x, self.y, *self.by, self.t, self.w]
+        given = [*self._values, *self.by, self.t, self.w]
         flat = [name for each in given for name in (each if isinstance(each, list) else [each])]
         return [name for name in dict.fromkeys(flat) if name is not None]
 
@@ -67,7 +74,7 @@ class Recipe:
         self.check_columns(list(columns))
         arguments = [
             {name: columns[name] for name in each} if isinstance(each, list) else columns[each]
-            for each in (*self.by, self.x, self.y)
+            for each in (*self.by, *self._values)
             if each is not None
         ]
         named = {
@@ -78,3 +85,13 @@ class Recipe:
 
     def reduce(self, frame: Any) -> Any:
         return self.feed(self.empty._emptied(), frame)
+
+
+def _three_columns(leaf: Any, x: Any, y: Any) -> tuple[Any, list[Any]]:
+    """The first column and the other two, wherever the list is cut between x= and y=."""
+    names = [name for own in (x, y) for name in (own if isinstance(own, list | tuple) else [own])]
+    names = [name for name in names if name is not None]
+    if len(names) != 3:
+        places = ", ".join(field.place.removeprefix(" in ") for field in leaf._fields)
+        raise Error(f"{type(leaf).__name__} takes three columns, as x=[{places}], not {names}")
+    return names[0], names[1:]

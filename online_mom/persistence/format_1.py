@@ -45,13 +45,27 @@ def _state(data: Any, leaf: dict[str, Any]) -> dict[str, Any]:
             return {"rows": data}
         case (names, _, _) if names == _BEST_FIT == leaf.get("variables"):
             return _best_fits([data])
-        case (names, row, squared):
-            return {"names": names, "rows": row} | (
-                {"squared": {"rows": squared}} if squared else {}
-            )
+        case (_, _, _):
+            return _patiences([data]) if _is_patience(leaf) else _named_sums(*data)
         case (*clock, contents) if len(clock) == len(_SCOPE):
             return _named(_SCOPE, clock) | _contents(contents, leaf)
     return _named(_DRIFT, data)
+
+
+def _named_sums(names: Any, row: Any, squared: Any) -> dict[str, Any]:
+    return {"names": names, "rows": row} | ({"squared": {"rows": squared}} if squared else {})
+
+
+def _is_patience(leaf: dict[str, Any]) -> bool:
+    return leaf.get("variables") == ("wait", "abandoned") and "conditions" not in leaf
+
+
+def _patiences(states: Any) -> dict[str, Any]:
+    """The sums do not show which hang-ups never queued, so none is counted apart."""
+    return {
+        "calls": tuple(_named_sums(*state) for state in states),
+        "never_queued": {"rows": np.zeros(len(states), _row_type(1, 3)).tobytes()},
+    }
 
 
 def _contents(contents: Any, leaf: dict[str, Any]) -> dict[str, Any]:
@@ -70,6 +84,8 @@ def _states(states: Any, leaf: dict[str, Any]) -> Any:
         return {"rows": states}
     if states and leaf.get("variables") == _BEST_FIT == states[0][0]:
         return _best_fits(states)
+    if states and _is_patience(leaf) and len(states[0]) == 3:  # and not scopes of it
+        return _patiences(states)
     return tuple(_state(state, leaf) for state in states)
 
 

@@ -11,14 +11,21 @@ from online_mom.errors import Error
 from online_mom.reports.table import Table, distinct
 
 
-def as_frame(table: Table, backend: Any, names: Sequence[str] | None) -> Any:
+def frame_library(backend: Any) -> Any:
     import narwhals
 
-    library: Any = narwhals.Implementation.from_backend(
+    library = narwhals.Implementation.from_backend(
         "pyarrow" if backend == "arrow" else backend
     )
     if library is narwhals.Implementation.UNKNOWN:
         raise Error(f"backend must be 'pandas', 'polars' or 'pyarrow', not {backend!r}")
+    return library
+
+
+def as_frame(table: Table, backend: Any, names: Sequence[str] | None) -> Any:
+    import narwhals
+
+    library = frame_library(backend)
     titles = distinct(["key", *(title for title, _ in table.keys[1:])])
     keys = {
         name: part

@@ -164,7 +164,7 @@ class Enclosing(Scope, Contract):
         """The batch and the kind of its times."""
         *keys, x, y, w = arguments(list(columns), named, self._n_keys, self._arity)
         leaf: Any = self._leaf
-        check_indexes(*keys, x, y, w, t)
+        check_indexes(*keys, x, *(y if self._arity == 3 else [y]), w, t)
         batch = leaf._batch(x, y, w)
         leaf._check(batch)
         coded = [key_column(column) for column in reversed(keys)]
@@ -212,7 +212,8 @@ class Enclosing(Scope, Contract):
 def documented(first: str, tracing: bool = False) -> dict[str, tuple[str, str]]:
     """The `_documented` of a scope whose own arguments, before the template's, are `first`."""
     shifting = (
-        "A template that takes no `y` may leave it out. Each `Grouped` within takes a key first."
+        "A template that takes no `y` may leave it out, and one of three values takes the third "
+        "after `y`. Each `Grouped` within takes a key first."
     )
     methods = {
         "update": (

@@ -26,8 +26,11 @@ def given(argument: Any) -> cython.bint:
 
 @ccall
 def arguments(values: list, named: dict, n_keys: cython.int, arity: cython.int) -> list:
-    """The keys, x, y and w of a call, with None for a y or a w that it need not bring."""
-    names = ["key"] * n_keys + ["x", "y"][:arity] + ["w"]
+    """The keys, x, y and w of a call, with None for a y or a w that it need not bring.
+
+    An event of three values has the last two as a tuple in y's place.
+    """
+    names = ["key"] * n_keys + ["x", "y", "a third value"][:arity] + ["w"]
     if arity == 1:  # the signature shows a y of None for every template
         if named.get("y", 0) is None:
             del named["y"]
@@ -42,4 +45,6 @@ def arguments(values: list, named: dict, n_keys: cython.int, arity: cython.int) 
     for name, value in zip(names, values, strict=False):
         if not given(value):
             raise BadCall(f"expected {', '.join(names)}, but {name} is missing")
+    if arity == 3:
+        values[n_keys + 1 :] = [tuple(values[n_keys + 1 :])]
     return values + [None] * (2 - arity) + [w if given(w) else None]

@@ -153,3 +153,70 @@ class Smallness(Transform):
             out[i] = cast(double, x[i] == 0) if x[i] < LEAST_INVERTIBLE else NAN
             out[count + i] = x[i] < 0
             out[2 * count + i] = x[i] > 0
+
+
+@final
+@cclass
+class Queued(Transform):
+    """A wait and whether the caller hung up, which counts only if there was a wait."""
+
+    def __init__(self) -> None:
+        self.names = ("wait", "abandoned")
+
+    @cfunc
+    @nogil
+    @exceptval(check=False)
+    def apply(self, x: pointer[double], out: pointer[double], count: cython.int) -> cython.void:
+        for i in range(count):
+            wait, abandoned = x[i], x[count + i]
+            out[i] = wait if abandoned == abandoned else NAN
+            out[count + i] = abandoned if wait > 0 else 0.0
+
+
+@final
+@cclass
+class NeverQueued(Transform):
+    """Of a wait and whether the caller hung up: 1 for a hang-up with no wait."""
+
+    @cfunc
+    @nogil
+    @exceptval(check=False)
+    def apply(self, x: pointer[double], out: pointer[double], count: cython.int) -> cython.void:
+        for i in range(count):
+            out[i] = 1.0 if x[i] == 0 and x[count + i] == 1 else NAN
+
+
+@final
+@cclass
+class Outcome(Transform):
+    """What a call's wait, handle time and hang-up add to each total of a report."""
+
+    within: double
+
+    def __init__(self, within: float) -> None:
+        self.names = ("lost", "gave_up", "lost_wait", "in_time", "handled", "wait", "handle")
+        self.within = within
+
+    @cfunc
+    @nogil
+    @exceptval(check=False)
+    def apply(self, x: pointer[double], out: pointer[double], count: cython.int) -> cython.void:
+        within = self.within
+        waits, handles, lost = x, x + count, x + 2 * count
+        # A loop for each result, so that the compiler can use vectors.
+        for i in range(count):
+            out[i] = lost[i] + 0.0 * (waits[i] + handles[i])  # NaN if any of the three is
+        gave_up, lost_wait, in_time = out + count, out + 2 * count, out + 3 * count
+        for i in range(count):
+            gave_up[i] = lost[i] * cast(double, waits[i] > 0)
+        for i in range(count):
+            lost_wait[i] = lost[i] * waits[i]
+        for i in range(count):
+            in_time[i] = (1 - lost[i]) * cast(double, waits[i] <= within)
+        handled, wait, handle = out + 4 * count, out + 5 * count, out + 6 * count
+        for i in range(count):
+            handled[i] = (1 - lost[i]) * cast(double, handles[i] > 0)
+        for i in range(count):
+            wait[i] = (1 - lost[i]) * waits[i]
+        for i in range(count):
+            handle[i] = (1 - lost[i]) * handles[i]

@@ -92,6 +92,8 @@ class Scope(Stream):
             return True
         if self._n_keys:
             self.feed(plain_key(first), None, second, third, w, t)
+        elif self._arity == 3:
+            self.feed(None, None, first, (second, third), w, t)
         else:
             self.feed(None, None, first, second, w, t)
         return True
@@ -114,6 +116,10 @@ class Scope(Stream):
     ) -> None:
         named: cython.bint = given(key) or given(x) or given(y)
         if named or given(fourth) or not self.feed_plainly(first, second, third, w, t):
+            just_four: cython.bint = given(fourth) and not given(fifth) and not named
+            if just_four and self._arity == 3 and self._n_keys == 1:
+                self.feed(plain_key(first), None, second, (third, fourth), w, t)
+                return
             values = [v for v in (first, second, third, fourth, fifth, sixth) if given(v)]
             names = {k: v for k, v in {"key": key, "x": x, "y": y, "w": w}.items() if given(v)}
             self.feed_arguments(arguments(values, names, self._n_keys, self._arity), t)

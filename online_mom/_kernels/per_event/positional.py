@@ -86,3 +86,26 @@ class OneFeature(Positional):
     def learn_one(self, x: Features, y: Value, w: Value = 1.0, t: Any = None) -> None:
         """river's name for `update`."""
         self._feed(x, y, w, t)
+
+
+@cclass
+class OfCalls(Positional):
+    """Its events are a wait, a handle time, and whether the caller hung up."""
+
+    @cfunc
+    @cython.exceptval(-1)
+    def encode(self, event: Event, x: Any, y: Any) -> cython.int:
+        handle, abandoned = cast(tuple, y)
+        Positional.encode(self, event, x, handle)
+        values = event.values
+        values[2] = cast(Field, self._fields[2]).checked(abandoned)
+        if values[2] == 1 and values[1] != values[1]:  # nobody handled it, so nothing is missing
+            values[1] = 0.0
+        event.x = 0.0 * (values[0] + values[1] + values[2])  # NaN if any of the three is
+        return 0
+
+    def update(
+        self, wait: Any, handle: Any, abandoned: Any, w: Value = 1.0, t: Any = None
+    ) -> None:
+        """Take in one call, which arrived at `t`. An abandoned one needs no handle time."""
+        self._feed(wait, (handle, abandoned), w, t)

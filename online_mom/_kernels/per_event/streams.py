@@ -60,7 +60,7 @@ def own_methods(cls: Any) -> None:
 @cclass
 class Stream:
     _state = declare(State, visibility="readonly")
-    _arity = declare(cython.int, visibility="readonly")  # x alone, or x and y
+    _arity = declare(cython.int, visibility="readonly")  # how many values an event has
     field: Field  # what any value may be
     slots: tuple  # the names of those that a user's subclass adds
 
@@ -108,7 +108,7 @@ class Stream:
     @cfunc
     @cython.exceptval(-1)
     def encode(self, event: Event, x: Any, y: Any) -> cython.int:
-        """Check one event's arguments, and write them into `event`."""
+        """Check one event's arguments, and write them into `event`. Of three, `y` is two."""
         raise NotImplementedError
 
     @cfunc

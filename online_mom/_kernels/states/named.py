@@ -6,7 +6,19 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import address, cast, ccall, cclass, cfunc, declare, double, final, longlong, sizeof
+from cython import (
+    address,
+    cast,
+    ccall,
+    cclass,
+    cfunc,
+    declare,
+    double,
+    final,
+    longlong,
+    pointer,
+    sizeof,
+)
 from cython.cimports.libc.math import NAN
 from cython.cimports.libc.string import memset
 
@@ -16,6 +28,7 @@ if not cython.compiled:
     from ..arithmetic.wide import Wide, over, plus, rounded, times
     from ..input.columns import ANYTHING, Support
     from ..input.events import Batch, Event
+    from ..input.places import Place
     from ..input.saved_values import require, saved_count
     from ..input.scalars import is_lacking
     from ..sums.layout import MAX_VARIABLES, chosen_layout, full_layout
@@ -200,11 +213,18 @@ class NamedSums(Shared):
         if event.names is not self.names:
             present, event = event.names, self.in_order(event)
             self.mark_filled(present)
+        return self.add_placed(event.values, w, place)
+
+    @cfunc
+    @cython.exceptval(-1)
+    def add_placed(self, x: pointer[double], w: double, place: Place) -> cython.int:
+        """Take in a value for each of the state's variables, in its order."""
+        self.version += 1
         if w != 1:
             self.expect_weights()
-        if self.squares is not None:
-            self.squares.add_products(event.values, w * w)
-        return self.sums.add_placed(event.values, w, place)
+        if self.squares is not None and (not self.names or x[0] == x[0]):
+            self.squares.add_products(x, w * w)
+        return self.sums.add_placed(x, w, place)
 
     @cfunc
     def without(self, event: Event) -> State:

@@ -1,0 +1,145 @@
+"""From some weeks of calls to the agents for each weekday and interval."""
+
+import math
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from online_mom.callcenter.amounts import amount, share
+from online_mom.callcenter.calls import Calls
+from online_mom.callcenter.demand import forecast
+from online_mom.callcenter.history import by_start, count_of, cut_short, intervals_in, span_of
+from online_mom.callcenter.planning import Queue
+from online_mom.callcenter.pooling import pooled_means, pooled_volumes
+from online_mom.callcenter.workload import Handling, handling_of, patience_of
+from online_mom.contract import Contract
+from online_mom.errors import Error, NotEnoughData
+from online_mom.reports.frames import frame_library
+from online_mom.scopes.spans import SECOND
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+DAY = 86400
+
+
+class Shift(NamedTuple):
+    """One row of a plan."""
+
+    weekday: str
+    interval: str
+    calls: float
+    aht: float
+    agents: int
+    on_phones: int
+    service_level: float
+    occupancy: float
+
+
+def plan(
+    history: Any,
+    target: float = 0.8,
+    shrinkage: float = 0.0,
+    max_occupancy: float = 0.9,
+    *,
+    backend: Any = "pandas",
+) -> Any:
+    """A frame of the agents for each weekday and interval, from a `Tumbling` of `Calls`.
+
+    `on_phones` are the fewest who answer a `target` share of the queue's calls in time, with an
+    occupancy of at most `max_occupancy`. `agents` are so many more that a `shrinkage` share of
+    them may be away. `backend` is "pandas", "polars" or "pyarrow".
+
+    >>> history = om.Tumbling(Calls(within=20), period=1800)
+    >>> mondays = np.array(["2026-03-02T09", "2026-03-09T09", "2026-03-16T09"], "M8[s]")
+    >>> t = (mondays[:, None] + np.arange(0, 1800, 30)).ravel()  # simulated: 60 calls on each
+    >>> history.update_many([0] * 180, [180] * 180, [False] * 180, t=t)
+    >>> plan(history, shrinkage=0.25)[["weekday", "interval", "calls", "on_phones", "agents"]]
+      weekday interval  calls  on_phones  agents
+    0  Monday    09:00   60.0          9      12
+    """
+    import narwhals
+
+    library = frame_library(backend)
+    rows = shifts(history, target, shrinkage, max_occupancy)
+    columns = dict(zip(Shift._fields, map(list, zip(*rows, strict=True)), strict=True))
+    return narwhals.from_dict(columns, backend=library).to_native()
+
+
+def check_goals(target: Any, shrinkage: Any, max_occupancy: Any) -> None:
+    share("target", target)
+    if amount("shrinkage", shrinkage) >= 1:
+        raise Error(f"shrinkage must be a share below 1, such as 0.3, not {shrinkage!r}")
+    if amount("max_occupancy", max_occupancy, positive=True) > 1:
+        raise Error(f"max_occupancy must be a share up to 1, such as 0.9, not {max_occupancy!r}")
+
+
+def shifts(history: Any, target: float, shrinkage: float, max_occupancy: float) -> list[Shift]:
+    check_goals(target, shrinkage, max_occupancy)
+    intervals = _checked(history)
+    span, whole = span_of(intervals), intervals._plain()
+    week = _Week(intervals)
+    overall, patience, totals = handling_of(whole), patience_of(whole), whole._totals()
+    volumes = pooled_volumes(week.counts, week.weekdays)
+    ahts, variances = pooled_means(week.handle, week.handled, totals.handle_variance())
+    queued = totals["queued"] / totals["offered"]  # a caller who never queues needs no agent
+    rows = []
+    for day, slot in zip(*np.nonzero(volumes.days), strict=True):
+        calls, aht = float(volumes.calls[day, slot]), float(ahts[slot])
+        demand = forecast(
+            calls * queued, span, volumes.days[day, slot], volumes.spreads, volumes.noise[day, slot]
+        )
+        handling = Handling(aht, overall.variability, variances[slot] / aht**2)
+        queue = Queue(demand, handling, whole.within, patience)
+        service = queue.meeting(target)
+        while service.occupancy > max_occupancy:
+            least = math.floor(service.agents * service.occupancy / max_occupancy)
+            service = queue.served_by(max(least, service.agents + 1))
+        agents = math.ceil(service.agents / (1 - shrinkage) - 1e-9)
+        clock = datetime.min + timedelta(seconds=week.phase + slot * span)
+        start = clock.strftime("%H:%M:%S" if span % 60 or week.phase % 60 else "%H:%M")
+        given = service.agents, service.service_level, service.occupancy
+        rows.append(Shift(WEEKDAYS[day], start, calls, aht, agents, *given))
+    return rows
+
+
+def _checked(history: Any) -> Any:
+    suits = isinstance(history, Contract) and isinstance(history._leaf, Calls)
+    if not suits or (intervals := intervals_in(history)) is None:
+        raise Error(f"history must be a Tumbling(Calls(), period=...), not {history!r:.80}")
+    span = span_of(intervals)
+    if span % 1 or DAY % span:
+        raise Error(f"the period must be whole seconds that divide a day, not {span:g} s")
+    if not intervals.n:
+        raise NotEnoughData("history has no calls")
+    return intervals
+
+
+class _Week:
+    """A history by local day and interval of the day."""
+
+    def __init__(self, intervals: Any) -> None:
+        parts, span = by_start(intervals), int(span_of(intervals))
+        counts = {start: count_of(calls) for start, calls in parts.items()}
+        calendar = intervals._state.calendar
+        walls = np.array([*(map(calendar._wall, parts) if calendar.zone else parts)]) // SECOND
+        self.phase = calendar.origin // SECOND % span
+        dates, days = np.unique(walls // DAY, return_inverse=True)
+        slots, width = walls % DAY // span, DAY // span
+        self.weekdays = (dates + 3) % 7  # 1970 began on a Thursday
+        # A day with no calls at all was a holiday, and is left out. An hour that a change of the
+        # clock repeats counts once.
+        self.counts = np.zeros((len(dates), width))
+        np.maximum.at(self.counts, (days, slots), [*counts.values()])
+        for weekday in set(self.weekdays):
+            own = self.weekdays == weekday
+            used = self.counts[own].any(axis=0)
+            closed = (used.cumsum() == 0) | (used[::-1].cumsum()[::-1] == 0)
+            self.counts[np.ix_(own, closed)] = np.nan
+        # The log may begin or end in the middle of a day, or of an interval.
+        partial, starts = cut_short(intervals, counts), list(counts)
+        self.counts[0, : slots[0] + (starts[0] in partial)] = np.nan
+        self.counts[-1, slots[-1] + (starts[-1] not in partial) :] = np.nan
+        totals = [calls._totals() for calls in parts.values()]
+        self.handled = np.bincount(slots, [own.size("handled") for own in totals], width)
+        times = [own.size("handled") * np.nan_to_num(own.figure("aht")) for own in totals]
+        self.handle = np.bincount(slots, times, width)
