@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import click
 
@@ -23,18 +24,24 @@ MODELS = {name.lower(): name for name in FAMILIES} | {
     "changepoint": "ChangePoint",
 }
 _OF_LOGS = ("gamma", "lognormal", "weibull", "beta")
-_UNITS = {
-    unit: seconds
-    for seconds, units in {
+
+
+def _by_word(sizes: dict[float, str]) -> dict[str, float]:
+    return {word: size for size, words in sizes.items() for word in words.split()}
+
+
+_UNITS = _by_word(
+    {
         0.001: "ms",
         1: "s sec secs second seconds",
         60: "min mins minute minutes",
         3600: "h hr hour hours",
         86400: "d day days",
         604800: "w week weeks",
-    }.items()
-    for unit in units.split()
-}
+    }
+)
+_MONTHS_IN = _by_word({1: "mo month months", 3: "q quarter quarters", 12: "y yr year years"})
+_CALENDAR_PERIODS: dict[float, str] = {1: "month", 3: "quarter", 12: "year"}
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,29 @@ def span(text: str) -> timedelta:
     if not 1e-3 <= seconds <= 3e9:
         raise ValueError(f"{text!r} is not a span such as 90s, 30min, 12h, 1d or 2w")
     return timedelta(seconds=seconds)
+
+
+def interval(text: str) -> timedelta | str:
+    """The `period` of a `Tumbling`: a span, or a month, quarter or year of the calendar.
+
+    >>> interval("3mo"), interval("1w").days
+    ('quarter', 7)
+    """
+    match = re.fullmatch(r"\s*([\d.]*)\s*([a-z]+)\s*", text.lower())
+    if not match or match[2] not in _MONTHS_IN:
+        return span(text)
+    count = match[1] or "1"
+    period = count.isdecimal() and _CALENDAR_PERIODS.get(int(count) * _MONTHS_IN[match[2]])
+    if not period:
+        raise ValueError(f"{text!r} is not one of the calendar's spans: 1mo, 3mo (or 1q) and 1y")
+    return period
+
+
+def zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"there is no time zone {name!r}") from None
 
 
 def count_or_span(text: str) -> int | timedelta:
