@@ -4,7 +4,7 @@ import numpy as np
 import scipy.stats
 
 import online_mom as om
-from online_mom.callcenter import Patience
+from online_mom.callcenter import Calls, Patience
 from online_mom.energy import ChangePoint
 from tests.callcenter.simulation import censored_waits
 from tests.energy.simulation import meter
@@ -68,6 +68,7 @@ LEAVES = {
     "from_scipy": (om.from_scipy(scipy.stats.chi, loc=0)(),),
     "Autoregression": (om.Autoregression(2),),
     "Gamma independent": (om.Gamma(independent=True),),
+    "Calls": (Calls(),),
     "Patience": (Patience(), *censored_waits(240)),
     "ChangePoint": (ChangePoint(on="T"), *meter(240)),
 }

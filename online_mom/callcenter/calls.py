@@ -22,6 +22,7 @@ from online_mom.callcenter.patience import ABANDONED, WAIT, tidy
 from online_mom.callcenter.ratios import COUNTS, FIGURES, PRODUCTS, RANGES, Totals
 from online_mom.indexes import check_indexes
 from online_mom.inference.estimate import Estimate, Interval
+from online_mom.reports.table import Columns
 from online_mom.settings import counts_from, flag
 
 HANDLE = Field(
@@ -128,6 +129,12 @@ class Calls(OfCalls, Leaf):
 
     def _column_names(self, features: list[Any]) -> tuple[Iterable[Any], dict[str, type]]:
         return FIGURES, dict.fromkeys(COUNTS, float)
+
+    def _tabulate(self, states: list[Any]) -> Columns:
+        table = super()._tabulate(states)
+        for counts in table.figures.values():
+            counts[table.n == 0] = 0  # an interval with no calls has no figures, but has counts
+        return table
 
     def _ranges(self) -> dict[str, Interval]:
         return dict(RANGES)

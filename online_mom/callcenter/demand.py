@@ -9,7 +9,7 @@ from scipy import special
 
 from online_mom.callcenter.erlang import Service, wait_from_empty
 
-TYPICAL_CV = 0.25  # the mean of the exponential prior on the CV of the rate from day to day
+TYPICAL_CV = 0.1  # the median of the half-Cauchy prior on the CV of the rate from day to day
 SHORTEST = 5  # mean handle times. The queue of a shorter interval is mostly one that it inherits.
 _SHARES = (np.arange(16) + 0.5) / 16
 _SCORES = np.array([-6, -3.5, -2, -1, 0, 1, 2, 3.5, 6])
@@ -31,9 +31,9 @@ def likely_spreads(seen: float, noise: float, dof: float) -> np.ndarray:
     `seen` is the squared CV of some counts, with `dof` degrees of freedom, and `noise` is the part
     of it that Poisson chance alone would give.
     """
-    cvs = np.geomspace(1e-4, 3 + 3 * math.sqrt(seen), 2000)
+    cvs = np.geomspace(1e-4, 1 + 3 * math.sqrt(seen), 2000)
     total = cvs**2 + noise
-    log_density = np.log(cvs) - cvs / TYPICAL_CV - dof / 2 * (np.log(total) + seen / total)
+    log_density = np.log(cvs / (TYPICAL_CV**2 + cvs**2)) - dof / 2 * (np.log(total) + seen / total)
     density = np.exp(log_density - log_density.max())
     below = (density.cumsum() - density / 2) / density.sum()
     return np.interp(_SHARES, below, cvs) ** 2
@@ -62,6 +62,7 @@ def over_days(
 
 def _loads(load: float, spreads: np.ndarray, agents: int) -> tuple[np.ndarray, np.ndarray]:
     """Nodes and weights for a mean over callers. They crowd near `agents`, where service falls."""
+    spreads = np.maximum(spreads, 1e-10)  # or the density would lose its digits
     shapes, scales = 1 / spreads + 1, load * spreads  # the 1: busy days hold more of the callers
     narrow, wide = (
         scales[i] * special.gammaincinv(shapes[i], special.ndtr(_SCORES)) for i in (0, -1)

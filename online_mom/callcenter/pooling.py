@@ -18,6 +18,7 @@ class Volumes(NamedTuple):
 
 def pooled_volumes(counts: np.ndarray, weekdays: np.ndarray) -> Volumes:
     """`counts` is by day and interval, with NaN where the lines were closed or not seen."""
+    counts = _without_surges(counts, weekdays)
     member = (weekdays == np.arange(7)[:, None]).astype(float)
     seen, filled = member @ ~np.isnan(counts), np.nan_to_num(counts)
     totals = member @ filled
@@ -36,6 +37,18 @@ def pooled_volumes(counts: np.ndarray, weekdays: np.ndarray) -> Volumes:
     noise = np.minimum(trust * behind_own + (1 - trust) * behind_common, behind_own)
     squares = member @ filled**2 - seen * own**2
     return Volumes(calls, seen, np.minimum(noise, 1), _spreads(own, seen, squares, counts))
+
+
+def _without_surges(counts: np.ndarray, weekdays: np.ndarray) -> np.ndarray:
+    """A count that dwarfs those of two or more like days is an incident, and no part of a plan."""
+    counts = counts.copy()
+    for weekday in np.flatnonzero(np.bincount(weekdays) > 2):
+        own = counts[weekdays == weekday]
+        second = np.sort(np.nan_to_num(own), axis=0)[-2]
+        comparable = (~np.isnan(own)).sum(axis=0) > 2
+        own[comparable & (own > 3 * second + 5 * np.sqrt(second + 1))] = np.nan
+        counts[weekdays == weekday] = own
+    return counts
 
 
 def _level_times_shape(totals: np.ndarray, seen: np.ndarray) -> np.ndarray:

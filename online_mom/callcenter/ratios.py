@@ -70,7 +70,7 @@ class Totals:
         return max(squares / self["handled"] - self.figure("aht") ** 2, 0.0)
 
     def size(self, name: str) -> float:
-        """How many independent calls one of the counts is worth."""
+        """A total, on the scale where each call that the weights are worth counts once."""
         return self[name] / self["offered"] * self.state.sums.n_eff if self[name] else 0.0
 
     def _products(self) -> np.ndarray:

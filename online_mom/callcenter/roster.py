@@ -1,6 +1,7 @@
 """From some weeks of calls to the agents for each weekday and interval."""
 
 import math
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -35,6 +36,22 @@ class Shift(NamedTuple):
     occupancy: float
 
 
+@dataclass(frozen=True)
+class Goals:
+    target: float = 0.8
+    shrinkage: float = 0.0
+    max_occupancy: float = 0.9
+
+    def __post_init__(self) -> None:
+        share("target", self.target)
+        if amount("shrinkage", self.shrinkage) >= 1:
+            raise Error(f"shrinkage must be a share below 1, such as 0.3, not {self.shrinkage!r}")
+        if not 0.01 <= amount("max_occupancy", self.max_occupancy) <= 1:
+            raise Error(
+                f"max_occupancy must be a share from 0.01 to 1, not {self.max_occupancy!r}"
+            )
+
+
 def plan(
     history: Any,
     target: float = 0.8,
@@ -60,41 +77,32 @@ def plan(
     import narwhals
 
     library = frame_library(backend)
-    rows = shifts(history, target, shrinkage, max_occupancy)
+    rows = shifts(history, Goals(target, shrinkage, max_occupancy))
     columns = dict(zip(Shift._fields, map(list, zip(*rows, strict=True)), strict=True))
     return narwhals.from_dict(columns, backend=library).to_native()
 
 
-def check_goals(target: Any, shrinkage: Any, max_occupancy: Any) -> None:
-    share("target", target)
-    if amount("shrinkage", shrinkage) >= 1:
-        raise Error(f"shrinkage must be a share below 1, such as 0.3, not {shrinkage!r}")
-    if amount("max_occupancy", max_occupancy, positive=True) > 1:
-        raise Error(f"max_occupancy must be a share up to 1, such as 0.9, not {max_occupancy!r}")
-
-
-def shifts(history: Any, target: float, shrinkage: float, max_occupancy: float) -> list[Shift]:
-    check_goals(target, shrinkage, max_occupancy)
+def shifts(history: Any, goals: Goals) -> list[Shift]:
     intervals = _checked(history)
     span, whole = span_of(intervals), intervals._plain()
     week = _Week(intervals)
     overall, patience, totals = handling_of(whole), patience_of(whole), whole._totals()
     volumes = pooled_volumes(week.counts, week.weekdays)
     ahts, variances = pooled_means(week.handle, week.handled, totals.handle_variance())
-    queued = totals["queued"] / totals["offered"]  # a caller who never queues needs no agent
+    joined = totals["queued"] / totals["offered"]  # a caller who never queues needs no agent
+    queued, _ = pooled_means(week.queued, week.offered, joined * (1 - joined))
     rows = []
     for day, slot in zip(*np.nonzero(volumes.days), strict=True):
         calls, aht = float(volumes.calls[day, slot]), float(ahts[slot])
-        demand = forecast(
-            calls * queued, span, volumes.days[day, slot], volumes.spreads, volumes.noise[day, slot]
-        )
+        days, noise = volumes.days[day, slot], volumes.noise[day, slot]
+        demand = forecast(calls * float(queued[slot]), span, days, volumes.spreads, noise)
         handling = Handling(aht, overall.variability, variances[slot] / aht**2)
         queue = Queue(demand, handling, whole.within, patience)
-        service = queue.meeting(target)
-        while service.occupancy > max_occupancy:
-            least = math.floor(service.agents * service.occupancy / max_occupancy)
+        service = queue.meeting(goals.target)
+        while service.occupancy > goals.max_occupancy:
+            least = math.floor(service.agents * service.occupancy / goals.max_occupancy)
             service = queue.served_by(max(least, service.agents + 1))
-        agents = math.ceil(service.agents / (1 - shrinkage) - 1e-9)
+        agents = math.ceil(service.agents / (1 - goals.shrinkage) - 1e-9)
         clock = datetime.min + timedelta(seconds=week.phase + slot * span)
         start = clock.strftime("%H:%M:%S" if span % 60 or week.phase % 60 else "%H:%M")
         given = service.agents, service.service_level, service.occupancy
@@ -102,13 +110,16 @@ def shifts(history: Any, target: float, shrinkage: float, max_occupancy: float) 
     return rows
 
 
+def check_period(intervals: Any) -> None:
+    if (span := span_of(intervals)) % 1 or DAY % span:
+        raise Error(f"a plan needs intervals that divide a day, such as 30 minutes, not {span:g} s")
+
+
 def _checked(history: Any) -> Any:
     suits = isinstance(history, Contract) and isinstance(history._leaf, Calls)
     if not suits or (intervals := intervals_in(history)) is None:
         raise Error(f"history must be a Tumbling(Calls(), period=...), not {history!r:.80}")
-    span = span_of(intervals)
-    if span % 1 or DAY % span:
-        raise Error(f"the period must be whole seconds that divide a day, not {span:g} s")
+    check_period(intervals)
     if not intervals.n:
         raise NotEnoughData("history has no calls")
     return intervals
@@ -140,6 +151,7 @@ class _Week:
         self.counts[0, : slots[0] + (starts[0] in partial)] = np.nan
         self.counts[-1, slots[-1] + (starts[-1] not in partial) :] = np.nan
         totals = [calls._totals() for calls in parts.values()]
-        self.handled = np.bincount(slots, [own.size("handled") for own in totals], width)
-        times = [own.size("handled") * np.nan_to_num(own.figure("aht")) for own in totals]
-        self.handle = np.bincount(slots, times, width)
+        self.offered, self.queued, self.handled, self.handle = (
+            np.bincount(slots, [own.size(name) for own in totals], width)
+            for name in ("offered", "queued", "handled", "handle")
+        )

@@ -11,6 +11,7 @@ from online_mom.display import printable
 from online_mom.extras import MissingExtra
 
 from .arguments import Model
+from .calls_command import calls
 from .job import Job
 from .live.command import watch
 from .options import (
@@ -121,3 +122,4 @@ def show(state: str, as_json: bool, as_csv: bool, plot: str | None) -> None:
 
 
 command.add_command(watch)
+command.add_command(calls)

@@ -51,10 +51,13 @@ class Output:
         finally:
             self._print(state, job, remarks)
 
-    def _print(self, state: Any, job: Job, remarks: Sequence[str]) -> None:
+    def _prepare_stdout(self) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             encoding = "utf-8" if self.as_csv else None  # a table follows the terminal
             sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+
+    def _print(self, state: Any, job: Job, remarks: Sequence[str]) -> None:
+        self._prepare_stdout()
         if self.as_json:
             records = (json.dumps(json_record(fit)) for fit in fits_of(state))
             click.echo("[" + ",\n ".join(records) + "]")

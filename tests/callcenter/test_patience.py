@@ -24,6 +24,24 @@ def test_the_bank():
     assert p.mean == pytest.approx(347.7, abs=0.05)
 
 
+def test_hang_ups_that_never_queued_are_counted_apart():
+    calls = data.frame("bank_calls.csv").query("outcome != 'PHANTOM' and queue == 'PS'")
+    abandoned = calls.outcome == "HANG"
+    p = fitted(calls.wait, abandoned)
+    assert p.mean == pytest.approx(449.256, abs=5e-4)
+    assert p.never_queued == (abandoned & (calls.wait == 0)).sum()
+    assert (p.n, p.p_abandon) == (21_269, pytest.approx(2_920 / 21_269))
+
+
+def test_they_change_neither_the_mean_nor_its_error():
+    wait, abandoned = censored_waits(200)
+    p, before = (fitted(wait, abandoned, independent=True) for _ in "ab")
+    for _ in range(100):
+        p.update(0, True)
+    assert p.mean == pytest.approx(wait.sum() / abandoned.sum())
+    assert p.estimate().std_errors == pytest.approx(before.estimate().std_errors)
+
+
 def test_it_is_scipys_censored_fit():
     wait, abandoned = censored_waits(300)
     _, scale = stats.expon.fit(stats.CensoredData.right_censored(wait, ~abandoned), floc=0)

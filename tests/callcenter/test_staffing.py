@@ -1,4 +1,6 @@
+import heapq
 import math
+from datetime import timedelta
 
 import mpmath as mp
 import numpy as np
@@ -8,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import online_mom as om
-from online_mom.callcenter import Patience, staffing
-from tests.callcenter.simulation import queue
+from online_mom.callcenter import Calls, Patience, staffing
+from tests.callcenter.simulation import from_few_days, queue
 
 RATE, HANDLE = 61.75 / 1800, 202.9002
 
@@ -122,8 +124,9 @@ def test_one_agent_fewer_misses_the_target(size, target, within, patience, swing
 
 @pytest.mark.parametrize("patience", [None, 347.7])
 @pytest.mark.parametrize("size", [1, 1000])
-def test_days_that_vary(size, patience):
-    counts = fed(om.NegativeBinomial(), size * np.array([40, 55, 61, 70, 85]))
+def test_a_long_history_gives_the_negative_binomials_days(size, patience):
+    counts = om.NegativeBinomial(weights="counts")
+    counts.update_many(size * np.array([40, 55, 61, 70, 85]), w=20_000)
     s = staffing(counts, HANDLE, per=1800, patience=patience)
     days = stats.gamma(counts.r, scale=(1 - counts.p) / counts.p)
 
@@ -133,17 +136,92 @@ def test_days_that_vary(size, patience):
 
     full = s.agents * 1800 / HANDLE
     total, _ = integrate.quad(answered, 0, days.isf(1e-12), points=[0.99 * full, full], limit=200)
-    assert s.service_level == pytest.approx(total / counts.mean, abs=1e-6)
-    assert (
-        s.service_level
-        < staffing(counts.mean, HANDLE, per=1800, patience=patience, agents=s.agents).service_level
-    )
-    assert math.isinf(s.mean_wait) == (patience is None)
+    assert s.service_level == pytest.approx(total / counts.mean, abs=5e-4)
 
 
-def test_steady_counts_are_a_steady_rate():
-    for counts in fed(om.Poisson(), [20, 100]), fed(om.Moments(), [59, 61]):
-        assert staffing(counts, HANDLE, per=1800) == staffing(60, HANDLE, per=1800)
+def test_steady_counts_approach_a_steady_rate():
+    known = staffing(60, HANDLE, per=1800)
+    for family, counts in (om.Poisson, [20, 100]), (om.Moments, [59, 61]):
+        few, many = (
+            staffing(fed(family(), counts * n), HANDLE, per=1800, agents=known.agents)
+            for n in (1, 5000)
+        )
+        assert few.service_level < known.service_level - 0.015
+        assert many.service_level == pytest.approx(known.service_level, abs=1e-3)
+
+
+@pytest.mark.parametrize(("days", "least"), [(3, 0.78), (4, 0.8), (8, 0.8)])
+def test_few_days_deliver_what_they_promise(days, least):
+    promised, delivered = from_few_days(days, 300)
+    assert least <= delivered <= 0.86 and abs(promised - delivered) < 0.03
+
+
+def test_few_handle_times_cost_service():
+    few, many = (fed(om.Moments(), [100, 300] * n) for n in (3, 3000))
+    levels = [staffing([60] * 9, h, per=1800, agents=10).service_level for h in (few, many)]
+    assert levels[0] < levels[1] - 0.05
+
+
+def test_the_wait_is_finite_and_smooth():
+    waits = [staffing([62 - k, 62, 62 + k], HANDLE, per=1800, agents=11) for k in range(20)]
+    ratios = np.exp(np.diff(np.log([s.mean_wait for s in waits])))
+    assert ((ratios > 1) & (ratios < 1.2)).all()
+
+
+@pytest.mark.parametrize("agents", [20, 25, 29])
+def test_the_wait_of_an_interval_against_a_simulation(agents):
+    """The load is 25. Each half-hour follows a spell that fills the agents but leaves no queue."""
+    rng, waits = np.random.default_rng(0), []
+    for _ in range(400):
+        free_at = sorted(rng.exponential(180, agents) * (np.arange(agents) < rng.poisson(25)))
+        arrivals = np.sort(rng.uniform(0, 1800, rng.poisson(250)))
+        for now, length in zip(arrivals, rng.exponential(180, len(arrivals)), strict=True):
+            waits.append(max(free_at[0] - now, 0))
+            heapq.heapreplace(free_at, now + waits[-1] + length)
+    s = staffing(fed(om.Poisson(), [250] * 1000), 180, per=1800, agents=agents)
+    assert s.mean_wait == pytest.approx(np.mean(waits), rel=0.25)
+
+
+def half_hours(template, starts, calls=60):
+    t = (np.array(starts)[:, None] + np.arange(calls) * 1800 / calls).ravel()
+    history = om.Tumbling(template, period=1800)
+    columns = [t * 0, t * 0 + 180, t * 0] if isinstance(template, Calls) else [t * 0 + 180]
+    history.update_many(*columns, t=t)
+    return history
+
+
+@pytest.mark.parametrize("step", [1800, 86400], ids=["in a row", "one a day"])
+@pytest.mark.parametrize("template", [om.Moments(), om.Exponential(), Calls()], ids=repr)
+def test_a_tumbling_of_calls_gives_their_counts(template, step):
+    history = half_hours(template, np.arange(10) * step)
+    assert staffing(history, 180) == staffing([60] * 10, 180, per=1800)
+    assert staffing(history, history, per=timedelta(minutes=30)).agents == 9
+
+
+def test_empty_intervals_count_and_an_unfinished_one_does_not():
+    counts = np.random.default_rng(0).poisson(0.7, 300)
+    counts[[0, -1]] = 1
+    thin = om.Grouped(om.Tumbling(om.Moments(), period=1800))
+    t = np.arange(300).repeat(counts) * 1800
+    thin.update_many(np.arange(len(t)) % 2, np.where(t % 7, 180, np.nan), t=t)
+    assert staffing(thin, 180) == pytest.approx(staffing(counts, 180, per=1800))
+    live = half_hours(om.Moments(), np.arange(5) * 1800)
+    live.update(180, t=9010)
+    assert staffing(live, 180) == staffing([60] * 5, 180, per=1800)
+
+
+def test_counts_and_times_in_any_form():
+    expected = staffing(fed(om.Moments(), [53, 62, 71]), 180, within=20, patience=300, per=1800)
+    for counts in [53, 62, 71], np.array([53, 62, 71]), iter([53, None, 62, 71]):
+        for span in (lambda s: timedelta(seconds=s)), (lambda s: np.timedelta64(s * 1000, "ms")):
+            s = staffing(counts, span(180), within=span(20), patience=span(300), per=span(1800))
+            assert s == pytest.approx(expected)
+
+
+def one_count_an_interval():
+    history = om.Tumbling(om.Poisson(), period=1800)
+    history.update_many([53, 62, 71], t=[0, 1800, 3600])
+    return history
 
 
 def test_no_calls_and_too_many():
@@ -159,6 +237,14 @@ def test_no_calls_and_too_many():
         ({"arrival_rate": math.nan}, "arrival_rate must be"),
         ({"arrival_rate": 1e5}, "same unit"),
         ({"arrival_rate": fed(om.Poisson(), [60])}, "need per="),
+        ({"arrival_rate": [60, -1], "per": 1800}, "position 1 is below 0"),
+        ({"arrival_rate": [], "per": 1800}, "has no events"),
+        ({"arrival_rate": one_count_an_interval()}, "if the values are counts"),
+        ({"arrival_rate": half_hours(Calls(), [0]), "per": 60}, "leave per out"),
+        ({"arrival_rate": Calls(), "per": 60}, "over how long"),
+        ({"arrival_rate": om.Grouped(om.Moments()), "per": 60}, "calls or counts"),
+        ({"arrival_rate": om.Rolling(om.Moments(), period=60), "per": 60}, "holds calls"),
+        ({"per": timedelta(0)}, "per must be"),
         ({"handle": om.Moments()}, "handle has no events"),
         ({"handle": fed(om.Moments(), [0])}, "mean of handle must be"),
         ({"handle": fed(om.CrossMoments(), {"a": [1]})}, "handle needs a mean"),

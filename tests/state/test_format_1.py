@@ -26,7 +26,7 @@ from tests.state.test_saving import sealed
 FOLDER = Path(__file__).parent / "format_1"
 EVENTS = json.loads((FOLDER / "events.json").read_text())
 ERRORS = json.loads((FOLDER / "errors.json").read_text())
-NEWER = {"Autoregression", "LocalMoments", "Rate", "TimeWeighted"}  # than format 1
+NEWER = {"Autoregression", "Calls", "LocalMoments", "Rate", "TimeWeighted"}  # than format 1
 TEMPLATES = {name: template for name, (template, _) in examples().items()} | {
     "BestFit-zeros": om.BestFit(),
     "BestFit-negative": om.BestFit(),

@@ -82,15 +82,16 @@ class Chunker:
         times: Sequence[str] = (),
         clock: str | None = None,
         where: Iterable[str] = (),
+        tests: Iterable[str] = (),
         options: Options | None = None,
     ) -> None:
         self._numbers, self._keys = numbers, keys
         self._times = {name: Times() for name in times}
         self._clock = [clock] if clock else []  # the time of day, where the times are dates
         self._where = [Comparison.parse(expression) for expression in where]
-        self._wanted = list(
-            dict.fromkeys([*numbers, *keys, *times, *self._clock, *(c.column for c in self._where)])
-        )
+        self._tests = {test: Comparison.parse(test) for test in tests}  # numbers of 1 or 0
+        tested = [c.column for c in (*self._where, *self._tests.values())]
+        self._wanted = list(dict.fromkeys([*numbers, *keys, *times, *self._clock, *tested]))
         self._options = options or Options()
         self.tally = Tally()
 
@@ -108,6 +109,7 @@ class Chunker:
         self._filters = [(c.column, Filter(c, options, numbers)) for c in self._where]
         self._rules: list[tuple[str, Rule]] = [
             *((name, Numbers(options, numbers)) for name in self._numbers),
+            *((c.column, Filter(c, options, numbers)) for c in self._tests.values()),
             *((name, Keys()) for name in self._keys),
             *self._times.items(),
             *((name, self._clocks) for name in self._clock),
@@ -127,6 +129,7 @@ class Chunker:
         columns = [read(name, rule) for name, rule in self._rules]
         rest = iter(columns)
         numbers = {name: _floats(next(rest)) for name in self._numbers}
+        numbers |= {test: _floats(next(rest).cast(pa.float64())) for test in self._tests}
         keys = {name: next(rest) for name in self._keys}
         times = {name: TimeColumn(_floats(next(rest)), t.kind) for name, t in self._times.items()}
         clock = next(rest, None)

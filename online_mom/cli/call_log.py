@@ -1,0 +1,173 @@
+"""Which columns of a log feed `Calls`, and what `calls` prints and draws of the result."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+from rich.cells import cell_len
+
+import online_mom as om
+from online_mom.callcenter.roster import Goals, Shift, shifts
+from online_mom.display import key_text, printable
+from online_mom.reports.fits import Fit, fits_of
+from online_mom.reports.for_programs import _cell, _plain, parts_of
+
+from .job import Job
+from .output import Output
+from .reading import Comparison
+from .terminal import warn
+
+Plans = dict[Any, list[Shift]]  # by key, which is () without --by
+_SHOWN = {"calls": ".1f", "aht": ".0f", "service_level": ".3f", "occupancy": ".2f"}
+_REPORTED = {"service_level": ".2f", "aht": ".0f", "asa": ".0f"}
+_COUNTED = ("offered", "answered", "abandoned")
+
+
+@dataclass(frozen=True)
+class CallsJob(Job):
+    """`x` is the wait, the handle time, and the test or the column that tells a hang-up."""
+
+    def __post_init__(self) -> None:
+        for test in self._tests:
+            try:
+                Comparison.parse(test)
+            except om.Error as error:
+                raise om.Error(
+                    f"--abandoned {test!r} is not one comparison such as 'outcome==HANG'"
+                ) from error
+
+    @property
+    def _tests(self) -> list[str]:
+        return [self.x[2]] if re.search("[=<>]", self.x[2]) else []
+
+    @property
+    def wanted(self) -> dict[str, Any]:
+        return super().wanted | {"numbers": self.x[: 3 - len(self._tests)], "tests": self._tests}
+
+    @property
+    def subject(self) -> str:
+        return ""
+
+    def _culprit(self, error: Exception) -> str | None:
+        roles = zip(("'wait'", "'handle'", "'abandoned'"), self.x, strict=True)
+        return next((column for role, column in roles if role in str(error)), self.time)
+
+
+@dataclass(frozen=True)
+class CallsOutput(Output):
+    goals: Goals = field(default_factory=Goals)
+    plan: bool = False
+    by_interval: bool = False
+
+    def report(self, state: Any, job: Job, remarks: Sequence[str] = (), data: Any = None) -> None:
+        remarks = [*remarks, *_doubts(state, job)]
+        parts = {(*parts_of((key,)),): own for key, own in state.items()} if job.by else {(): state}
+        parts = {key: own for key, own in parts.items() if own.n}
+        plans = self._plans(parts, remarks) if self.plan else {}
+        try:  # first, as printing into `head` ends the run
+            self._picture(parts, plans)
+        finally:
+            if self.plan:
+                rows = [[*key, *shift] for key, own in plans.items() for shift in own]
+                self._print_rows([*job.by, *Shift._fields], rows, remarks)
+            elif self.by_interval and not (self.as_json or self.as_csv):
+                titles = [*_COUNTED, *(t for name in _REPORTED for t in (name, "95% limits"))]
+                rows = [*map(_reported, fits_of(state))]
+                self._print_rows([*job.by, str(job.time), *titles], rows, remarks)
+            else:
+                whole = self.plot and not self.by_interval  # the intervals were only for the picture
+                self._print(_without_intervals(state, job) if whole else state, job, remarks)
+
+    def _plans(self, parts: dict[Any, Any], remarks: list[str]) -> Plans:
+        """A queue that cannot be planned does not stop the others."""
+        plans, reasons = {}, []
+        for key, history in parts.items():
+            try:
+                plans[key] = shifts(history, self.goals)
+            except om.NotEnoughData as error:
+                reasons.append(f"no plan for {' '.join(map(key_text, key)) or 'this log'}: {error}")
+        if not plans:
+            raise om.NotEnoughData(reasons[0])
+        remarks += reasons
+        return plans
+
+    def _picture(self, parts: dict[Any, Any], plans: Plans) -> None:
+        if self.plot:
+            import matplotlib
+
+            matplotlib.use("agg")  # no window
+            from online_mom.plots.service import of_history, of_plans
+
+            target = self.goals.target
+            figure = of_plans(plans, target) if self.plan else of_history(parts, target)
+            figure.savefig(self.plot, dpi=130)
+
+    def _print_rows(self, titles: list[str], rows: list[list[Any]], remarks: list[str]) -> None:
+        self._prepare_stdout()
+        if self.as_json:
+            records = (json.dumps(_plain(dict(zip(titles, row, strict=True)))) for row in rows)
+            click.echo("[" + ",\n ".join(records) + "]")
+        elif self.as_csv:
+            csv.writer(sys.stdout, lineterminator="\n").writerows(
+                map(_cell, row) for row in (titles, *rows)
+            )
+            sys.stdout.flush()
+        else:
+            click.echo("\n".join([*_aligned(titles, rows), "", *map(printable, remarks)]))
+            return
+        for remark in remarks:
+            warn(remark)
+
+
+def _doubts(state: Any, job: Job) -> list[str]:
+    """Hang-ups that the test has missed look like answered calls with no handle time."""
+    calls = state._plain()
+    untimed = round(calls.answered - calls._totals()["handled"])
+    if not calls.abandoned and untimed + calls.n_missing > 0.02 * calls.n:
+        raise om.Error(
+            f"no call meets --abandoned {job.x[2]!r}, but {untimed + calls.n_missing:,} have no "
+            f"handle time or lack a value: check the test, or give --where '{job.x[1]}>0'"
+        )
+    remark = f"{untimed:,} answered calls have a handle time of 0, and are left out of aht"
+    return [remark] if untimed else []
+
+
+def _without_intervals(state: Any, job: Job) -> Any:
+    if not job.by:
+        return state.total()
+    groups = om.Grouped(state._leaf)
+    for key, intervals in state.items():
+        groups._state.pool(key, intervals.total()._state, False)
+    return groups
+
+
+def _reported(fit: Fit) -> list[Any]:
+    if not fit.estimate:
+        return [*parts_of(fit.keys), *[0] * len(_COUNTED), *[""] * 2 * len(_REPORTED)]
+    row = [*parts_of(fit.keys), *(fit.estimate.statistics[name] for name in _COUNTED)]
+    limits = fit.estimate.conf_int()
+    for name, form in _REPORTED.items():
+        value, (low, high) = fit.estimate.params[name], limits[name]
+        row.append(f"{value:{form}}" if value == value else "")
+        row.append(f"{low:{form}} to {high:{form}}" if high < 1e7 else "")
+    return row
+
+
+def _aligned(titles: list[str], rows: list[list[Any]]) -> list[str]:
+    def text(title: str, value: Any) -> str:
+        if isinstance(value, float) and title in _SHOWN:
+            return f"{value:{_SHOWN[title]}}"
+        return printable(value if isinstance(value, str) else key_text(value))
+
+    cells = [[*map(printable, titles)], *([*map(text, titles, row)] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    head, *body = (
+        "  ".join(" " * (w - cell_len(cell)) + cell for cell, w in zip(row, widths, strict=True))
+        for row in cells
+    )
+    return [click.style(head, dim=True), *map(str.rstrip, body)]
