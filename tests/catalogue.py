@@ -5,7 +5,7 @@ import scipy.stats
 
 import online_mom as om
 from online_mom.callcenter import Calls, Patience
-from online_mom.energy import ChangePoint
+from online_mom.energy import Baseline, ChangePoint
 from tests.callcenter.simulation import censored_waits
 from tests.energy.simulation import meter
 
@@ -70,6 +70,7 @@ LEAVES = {
     "Gamma independent": (om.Gamma(independent=True),),
     "Calls": (Calls(),),
     "Patience": (Patience(), *censored_waits(240)),
+    "Baseline": (Baseline(on="T"), *meter(240)),
     "ChangePoint": (ChangePoint(on="T"), *meter(240)),
 }
 SCOPES = {
