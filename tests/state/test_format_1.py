@@ -26,7 +26,8 @@ from tests.state.test_saving import sealed
 FOLDER = Path(__file__).parent / "format_1"
 EVENTS = json.loads((FOLDER / "events.json").read_text())
 ERRORS = json.loads((FOLDER / "errors.json").read_text())
-NEWER = {"Autoregression", "Baseline", "LocalMoments", "Rate", "TimeWeighted"}  # than format 1
+# Types that are newer than format 1.
+NEWER = {"Autoregression", "Baseline", "Calls", "LocalMoments", "Rate", "TimeWeighted"}
 TEMPLATES = {name: template for name, (template, _) in examples().items()} | {
     "BestFit-zeros": om.BestFit(),
     "BestFit-negative": om.BestFit(),
