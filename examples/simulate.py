@@ -42,7 +42,21 @@ def meter(random):
     return [("date", "temp_f", "kwh"), *zip(dates, temp.tolist(), kwh.tolist(), strict=True)]
 
 
+def retrofit(random):
+    """Two years of the same building, which is shut on Sundays, and saves 8% in the second."""
+    first, second = meter(random), meter(random)
+    rows = [(day, temp, kwh, 1.0) for day, temp, kwh in first[1:]]
+    rows += [(day + timedelta(days=365), temp, kwh, 0.92) for day, temp, kwh in second[1:]]
+    return [
+        first[0],
+        *(
+            (day, temp, round(share * (kwh - 300 * (day.weekday() == 6)), 1))
+            for day, temp, kwh, share in rows
+        ),
+    ]
+
+
 if __name__ == "__main__":
-    for seed, simulate in enumerate([calls, meter]):
+    for seed, simulate in enumerate([calls, meter, retrofit]):
         with Path(__file__).with_name(f"{simulate.__name__}.csv").open("w", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(simulate(np.random.default_rng(seed)))

@@ -138,3 +138,14 @@ def test_the_datas_own_histogram(x):
     heights, edges, _ = left.patches[0].get_data()
     assert heights * np.diff(edges) == pytest.approx(np.histogram(x, edges)[0] / len(x), abs=0.003)
     assert right.lines[0].get_ydata().max() == max(x)
+
+
+def test_a_lone_interval_keeps_its_limits_and_savings_show_zero():
+    hours = om.Tumbling(om.Exponential(), 3600)
+    hours.update_many([1, 2, 3, 4], t=[0, 1, 2, 3])
+    (bar,) = om.plot(hours).axes[0].collections[-1].get_segments()
+    assert bar[:, 1] == pytest.approx(hours[0].estimate().conf_int()["rate"])
+    assert (
+        om.plot(om.Estimate("Savings against", {"avoided": 900}, [[1]], 9)).axes[0].get_xlim()[0]
+        <= 0
+    )

@@ -74,7 +74,9 @@ def _spreads(
     return likely_spreads(excess + noise, noise, spare.max(axis=1).sum())
 
 
-def pooled_means(totals: np.ndarray, sizes: np.ndarray, var: float) -> tuple[np.ndarray, np.ndarray]:
+def pooled_means(
+    totals: np.ndarray, sizes: np.ndarray, var: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Each group's mean, drawn to that of all as far as chance explains the gap, and its variance.
 
     `var` is that of one value.

@@ -42,7 +42,12 @@ RANGES = {name: (0.0, 1.0 if name in _SHARES else math.inf) for name in FIGURES}
 # Of the products of two variables, only these and the squares need sums of their own. In those of
 # `_SAME`, the first is 1 wherever the second is not 0. The rest pair a lost call with an answer.
 PRODUCTS = [*product(("in_time", "wait"), ("handled", "handle")), ("in_time", "wait")]
-_SAME = [("lost", "gave_up"), ("lost", "lost_wait"), ("gave_up", "lost_wait"), ("handled", "handle")]
+_SAME = [
+    ("lost", "gave_up"),
+    ("lost", "lost_wait"),
+    ("gave_up", "lost_wait"),
+    ("handled", "handle"),
+]
 _ROUNDING = 1e-14  # the share of a sum below which a difference is taken as 0
 
 
@@ -132,7 +137,11 @@ def _for_few_calls(estimate: Estimate, sizes: np.ndarray, known: np.ndarray) -> 
     factors = np.array([*estimate.inflation.values()]) ** 2
     dofs = np.minimum([*estimate._dofs.values()], [math.inf, math.inf, *(sizes[2:4] - 1), math.inf])
     shares = {
-        name: (estimate.params[name], sizes[i] / factors[i], dofs[i] if factors[i] > 1 else math.inf)
+        name: (
+            estimate.params[name],
+            sizes[i] / factors[i],
+            dofs[i] if factors[i] > 1 else math.inf,
+        )
         for i, name in enumerate(_SHARES)
     }
     return estimate._with(

@@ -47,9 +47,7 @@ class Goals:
         if amount("shrinkage", self.shrinkage) >= 1:
             raise Error(f"shrinkage must be a share below 1, such as 0.3, not {self.shrinkage!r}")
         if not 0.01 <= amount("max_occupancy", self.max_occupancy) <= 1:
-            raise Error(
-                f"max_occupancy must be a share from 0.01 to 1, not {self.max_occupancy!r}"
-            )
+            raise Error(f"max_occupancy must be a share from 0.01 to 1, not {self.max_occupancy!r}")
 
 
 def plan(

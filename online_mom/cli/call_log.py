@@ -80,7 +80,9 @@ class CallsOutput(Output):
                 rows = [*map(_reported, fits_of(state))]
                 self._print_rows([*job.by, str(job.time), *titles], rows, remarks)
             else:
-                whole = self.plot and not self.by_interval  # the intervals were only for the picture
+                whole = (
+                    self.plot and not self.by_interval
+                )  # the intervals were only for the picture
                 self._print(_without_intervals(state, job) if whole else state, job, remarks)
 
     def _plans(self, parts: dict[Any, Any], remarks: list[str]) -> Plans:

@@ -25,6 +25,7 @@ from .options import (
     output_options,
     reading_options,
 )
+from .savings_command import savings
 
 
 class _Commands(click.Group):
@@ -123,3 +124,6 @@ def show(state: str, as_json: bool, as_csv: bool, plot: str | None) -> None:
 
 command.add_command(watch)
 command.add_command(calls)
+
+
+command.add_command(savings)

@@ -3,7 +3,7 @@
 import io
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from online_mom.display import printable
 from online_mom.extras import require
 from online_mom.reports.fits import fits_of
 from online_mom.reports.for_people import table_lines
-from online_mom.reports.for_programs import json_record, write_csv
+from online_mom.reports.for_programs import json_record, table_rows, write_rows
 
 from .job import Job
 from .saved import check_folder, check_target
@@ -47,34 +47,43 @@ class Output:
     def report(self, state: Any, job: Job, remarks: Sequence[str] = (), data: Any = None) -> None:
         """`remarks` go below a table, and stay out of what a program reads. `data` is drawn."""
         try:  # first, as printing into `head` ends the run
-            self._draw(state, job, data)
+            self.save_picture(lambda: om.plot(state, data, x=", ".join(job.x) or None, y=job.y))
         finally:
             self._print(state, job, remarks)
 
-    def _prepare_stdout(self) -> None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            encoding = "utf-8" if self.as_csv else None  # a table follows the terminal
-            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-
-    def _print(self, state: Any, job: Job, remarks: Sequence[str]) -> None:
-        self._prepare_stdout()
-        if self.as_json:
-            records = (json.dumps(json_record(fit)) for fit in fits_of(state))
-            click.echo("[" + ",\n ".join(records) + "]")
-        elif self.as_csv:
-            write_csv(state, job.by, job.time, sys.stdout)
-            sys.stdout.flush()
-        else:
-            footer = ["", *map(printable, remarks)] if remarks else []
-            click.echo("\n".join([*table_lines(state, job.subject, job.by, job.time), *footer]))
-            return
-        for remark in remarks:
-            warn(remark)
-
-    def _draw(self, state: Any, job: Job, data: Any) -> None:
+    def save_picture(self, draw: Callable[[], Any]) -> None:
         if self.plot:
             import matplotlib
 
             matplotlib.use("agg")  # no window
-            figure = om.plot(state, data, x=", ".join(job.x) or None, y=job.y)
-            figure.savefig(self.plot, dpi=130)
+            draw().savefig(self.plot, dpi=130)
+
+    def _print(self, state: Any, job: Job, remarks: Sequence[str]) -> None:
+        self.print_one_of(
+            lambda: map(json_record, fits_of(state)),
+            lambda: table_rows(state, job.by, job.time),
+            lambda: table_lines(state, job.subject, job.by, job.time),
+            remarks,
+        )
+
+    def print_one_of(
+        self,
+        records: Callable[[], Iterable[Any]],
+        rows: Callable[[], Iterable[Iterable[Any]]],
+        lines: Callable[[], list[str]],
+        remarks: Sequence[str],
+    ) -> None:
+        """The records as JSON, the rows as CSV with their titles first, or the lines of a table."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            encoding = "utf-8" if self.as_csv else None  # a table follows the terminal
+            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        if self.as_json:
+            click.echo("[" + ",\n ".join(map(json.dumps, records())) + "]")
+        elif self.as_csv:
+            write_rows(rows(), sys.stdout)
+            sys.stdout.flush()
+        else:
+            click.echo("\n".join([*lines(), *([""] if remarks else []), *map(printable, remarks)]))
+            return
+        for remark in remarks:
+            warn(remark)

@@ -10,6 +10,9 @@ from online_mom.energy.avoided import portfolio
 from online_mom.energy.bins import COLDEST, HOTTEST
 from online_mom.energy.weather import IMPLAUSIBLE
 from online_mom.reports.fits import Fit
+from online_mom.reports.for_people import keyed_lines
+from online_mom.reports.for_programs import json_record, parts_of
+from online_mom.reports.table import distinct
 from online_mom.scopes.key_columns import key_column
 
 from .job import Job
@@ -18,8 +21,19 @@ from .output import Output
 from .reading import Options, Reader
 from .sentinels import Sentinels
 
+_FIGURES = [
+    "predicted",
+    "used",
+    "cv_rmse",
+    "meets_guideline_14",
+    "baseline_coverage",
+    "reporting_coverage",
+]
 
-def report_savings(paths: Sequence[str], job: Job, study: Study, options: Options, output: Output) -> None:
+
+def report_savings(
+    paths: Sequence[str], job: Job, study: Study, options: Options, output: Output
+) -> None:
     reader, results = Reader(paths, options=options, **job.wanted), dict[Any, Any]()
     ends = sorted([*study.baseline, *study.reporting])
     days = np.arange(np.datetime64(ends[0]), np.datetime64(ends[-1]) + 1)
@@ -28,8 +42,12 @@ def report_savings(paths: Sequence[str], job: Job, study: Study, options: Option
         try:
             results[key], meter = study.of_meter(*columns)
         except om.Error as error:
-            reason = str(error).replace("zeros='outages' or zeros='real'", "--zeros outages or --zeros real")
-            results[key] = type(error)(reason.replace("allow it to extrapolate", "give --extrapolate"))
+            reason = str(error).replace(
+                "zeros='outages' or zeros='real'", "--zeros outages or --zeros real"
+            )
+            results[key] = type(error)(
+                reason.replace("allow it to extrapolate", "give --extrapolate")
+            )
             continue
         if output.plot:
             own = meter.by_day(days, study.zeros == "outages")
@@ -37,20 +55,52 @@ def report_savings(paths: Sequence[str], job: Job, study: Study, options: Option
     result = portfolio(results) if job.by else results[None]
     if isinstance(result, om.Error):
         raise result
-    if output.plot:
+    first, last = (int((day - ends[0]).days) for day in study.reporting)
+
+    def draw() -> Any:
         from online_mom.plots.retrofit import retrofit
 
-        shown = days <= np.datetime64(study.reporting[1])
-        first = int(np.searchsorted(days, np.datetime64(study.reporting[0])))
-        output.save_picture(lambda: retrofit(result, days[shown], totals[:, shown], first, str(job.y)))
-    fits = [Fit((key,), 0, 0, None, str(own)) if isinstance(own, om.Error) else Fit((key,), own.n, 0, own, "ok") for key, own in results.items() if job.by]
-    fits.append(Fit(((None,) * len(job.by),) if job.by else (), result.n, 0, result, "total" if job.by else "ok"))
+        return retrofit(result, days, totals, slice(first, last + 1), str(job.y))
+
+    output.save_picture(draw)
+    fits = [
+        Fit((key,), 0, 0, None, str(own))
+        if isinstance(own, om.Error)
+        else Fit((key,), own.n, 0, own, "ok")
+        for key, own in results.items()
+        if job.by
+    ] + [Fit((), result.n, 0, result, "total" if job.by else "ok")]
     tally = reader.tally
-    remarks = [f"{tally.read:,} rows: {tally.filtered:,} filtered, {tally.bad:,} bad"]
-    output.print_fits(f"{result.model}: {job.subject}", job.by, fits, remarks + [f"Skipped {each}" for each in tally.examples])
+    account = f"{tally.read:,} rows: {tally.filtered:,} filtered, {tally.bad:,} bad"
+    output.print_one_of(
+        lambda: map(json_record, fits),
+        lambda: _rows(job.by, fits),
+        lambda: keyed_lines(f"{result.model}: {job.subject}", job.by, fits),
+        [account, *(f"Skipped {example}" for example in tally.examples)],
+    )
 
 
-def _meters(reader: Reader, job: Job, study: Study, options: Options) -> Iterator[tuple[Any, np.ndarray]]:
+def _rows(by: Sequence[str], fits: list[Fit]) -> Iterator[list[Any]]:
+    names = [
+        f"{name}{end}" for name in ("avoided", "fraction") for end in ("", "_se", "_low", "_high")
+    ]
+    yield [*distinct([*by, "n", *names, *_FIGURES]), "status"]
+    for keys, n, _, estimate, status in fits:
+        cells: list[Any] = [None] * (len(names) + len(_FIGURES))
+        if estimate:
+            errors, limits = estimate.std_errors, estimate.conf_int()
+            cells = [
+                each
+                for name, value in estimate.params.items()
+                for each in (value, errors[name], *limits[name])
+            ]
+            cells += map(estimate.statistics.get, _FIGURES)
+        yield [*(parts_of(keys) or [None] * len(by)), n, *cells, status]
+
+
+def _meters(
+    reader: Reader, job: Job, study: Study, options: Options
+) -> Iterator[tuple[Any, np.ndarray]]:
     """Each key, with its seconds, temperatures and energy. They must be sorted, so all are held."""
     parts: dict[Any, list[np.ndarray]] = {}
     sentinels = Sentinels(str(job.y))
@@ -62,14 +112,23 @@ def _meters(reader: Reader, job: Job, study: Study, options: Options) -> Iterato
             raise om.Error("these times have a zone: give the building's own clock with --tz")
         refused = np.flatnonzero((temperatures < COLDEST) | (temperatures > HOTTEST)).tolist()
         for row in refused:
-            reader.reject(chunk, row, om.InvalidObservation(f"{temperatures[row]:g} {IMPLAUSIBLE}"), job.x[0])
+            reader.reject(
+                chunk, row, om.InvalidObservation(f"{temperatures[row]:g} {IMPLAUSIBLE}"), job.x[0]
+            )
         sentinels.add(chunk, refused)
         table = np.array([times.seconds, temperatures, chunk.numbers[str(job.y)]])
         table[1, refused] = np.nan
-        codes, keys = key_column(tuple(chunk.keys[name] for name in job.by)) if job.by else (np.zeros(len(chunk), int), [None])
+        by = tuple(chunk.keys[name] for name in job.by)
+        codes, keys = (
+            key_column(by if len(by) > 1 else by[0])
+            if job.by
+            else (np.zeros(len(chunk), int), [None])
+        )
         order = np.flatnonzero(np.isfinite(times.seconds))
         order = order[np.argsort(codes[order], kind="stable")]
-        for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(order) else ():
+        for rows in (
+            np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(order) else ()
+        ):
             parts.setdefault(keys[codes[rows[0]]], []).append(table[:, rows])
     if "none" not in options.missing and not study.counter:
         sentinels.check()

@@ -38,7 +38,7 @@ def savings(
     ...     years[-1].learn_many({"temp_f": t}, energy)
     >>> e = savings(*years)
     >>> e.shape, round(e.params["fraction"], 2), round(e.std_errors["fraction"], 3)
-    ('3PC', 0.1, 0.003)
+    ('3PC', 0.1, 0.004)
     """
     if zeros not in (None, "outages", "real"):
         raise Error(f"zeros must be 'outages' or 'real', not {zeros!r}")

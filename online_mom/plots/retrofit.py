@@ -10,8 +10,10 @@ from online_mom.inference.estimate import Estimate
 from online_mom.plots.canvas import DATA, FIT, canvas, legend_below, literal
 
 
-def retrofit(result: Estimate, days: Any, totals: np.ndarray, first: int, unit: str) -> Figure:
-    """`totals` has each day's actual and predicted energy. Reporting begins at day `first`."""
+def retrofit(
+    result: Estimate, days: Any, totals: np.ndarray, reporting: slice, unit: str
+) -> Figure:
+    """`totals` has each day's actual and predicted energy."""
     low, high = result.conf_int()["avoided"]
     figure, (upper, lower) = canvas(
         f"{result.model}: {result.params['fraction']:.1%} saved", 2, 1, (9, 6), sharex=True
@@ -19,14 +21,24 @@ def retrofit(result: Estimate, days: Any, totals: np.ndarray, first: int, unit: 
     upper.plot(days, totals[0], color="0.45", linewidth=0.7, label="actual")
     upper.plot(days, totals[1], color=FIT, linewidth=0.7, alpha=0.8, label="predicted")
     upper.set_ylabel(literal(f"{unit} a day", 40))
-    gaps = (totals[1] - totals[0])[first:]
+    gaps = (totals[1] - totals[0])[reporting]
     counted = np.isfinite(gaps)
-    part = np.maximum(counted.cumsum() / max(counted.sum(), 1), 0)
+    part = counted.cumsum() / max(counted.sum(), 1)
     # What the result adds for missing readings is spread evenly, so the line ends at the result.
     saved = np.nancumsum(gaps) + part * (result.params["avoided"] - np.nansum(gaps))
-    reach = (high - low) / 2 * np.sqrt((part + part * part) / 2)  # half is noise, and half the fit's
-    lower.plot(days[first:], saved, color="C2", label="saved so far")
-    lower.fill_between(days[first:], saved - reach, saved + reach, color="C2", alpha=0.2, linewidth=0, label="95% band")
+    reach = (
+        (high - low) / 2 * np.sqrt((part + part * part) / 2)
+    )  # half is noise, and half the fit's
+    lower.plot(days[reporting], saved, color="C2", label="saved so far")
+    lower.fill_between(
+        days[reporting],
+        saved - reach,
+        saved + reach,
+        color="C2",
+        alpha=0.2,
+        linewidth=0,
+        label="95% band",
+    )
     lower.axhline(0, color=DATA, zorder=1)
     lower.set_ylabel(literal(f"{unit} saved", 40))
     lower.xaxis.set_major_formatter(dates.ConciseDateFormatter(lower.xaxis.get_major_locator()))

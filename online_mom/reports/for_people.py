@@ -12,6 +12,7 @@ from rich.cells import cell_len
 from online_mom.display import key_text, printable
 from online_mom.inference.estimate import Estimate, telling_digits
 from online_mom.reports.fits import Fit, fits_of, flat_figures, key_titles
+from online_mom.reports.for_programs import parts_of
 from online_mom.reports.table import named_keys
 
 Line = tuple[list[str], str]  # cells, then free text
@@ -25,11 +26,25 @@ def table_lines(
     """No number is ever cut short or wrapped, however narrow the terminal."""
     fits = fits_of(state)
     header, leads, flush_left = _leads(state, fits, by, time, age)
-    flush_left.add(len(header))
+    return _titled(_title(state, fits, subject), _listed(fits, header, leads, flush_left))
+
+
+def keyed_lines(title: str, by: Sequence[str], fits: list[Fit]) -> list[str]:
+    """As `table_lines`, for results that are not a state's. One without a key is the total."""
+    leads = [
+        [*([key_text(part) for part in parts_of(fit.keys)] or ["total"] * len(by)), f"{fit.n:,}"]
+        for fit in fits
+    ]
+    return _titled(title, _listed(fits, [*by, "n"], leads, {*range(len(by))}))
+
+
+def _listed(
+    fits: list[Fit], header: list[str], leads: list[list[str]], flush_left: set[int]
+) -> list[str]:
     lines: list[Line] = [([*header, "parameter", "estimate", "std error", "95% low", "high"], "")]
     for lead, fit in zip(leads, fits, strict=True):
         lines += _lines(lead, fit)
-    return _titled(state, fits, subject, _aligned(lines, flush_left))
+    return _aligned(lines, flush_left | {len(header)})
 
 
 def brief_lines(
@@ -49,7 +64,7 @@ def brief_lines(
     kept = max(sum(end - 2 <= width for end in ends), len(header) + 1)
     room = max(width - ends[len(header) - 1], 10)
     lines = [(cells[:kept], text and shorten(text, room, placeholder="…")) for cells, text in lines]
-    return _titled(state, fits, subject, _aligned(lines, flush_left))
+    return _titled(_title(state, fits, subject), _aligned(lines, flush_left))
 
 
 def span_text(seconds: float) -> str:
@@ -84,11 +99,14 @@ def _models(fits: list[Fit]) -> set[str]:
     return {fit.estimate.model for fit in fits if fit.estimate}
 
 
-def _titled(state: Any, fits: list[Fit], subject: str, lines: list[str]) -> list[str]:
+def _title(state: Any, fits: list[Fit], subject: str) -> str:
     models = _models(fits)
     model = models.pop() if len(models) == 1 else type(state._leaf).__name__
-    title = printable(f"{model}: {subject}" if subject else model)
-    return [click.style(title, bold=True), click.style(lines[0], dim=True), *lines[1:]]
+    return f"{model}: {subject}" if subject else model
+
+
+def _titled(title: str, lines: list[str]) -> list[str]:
+    return [click.style(printable(title), bold=True), click.style(lines[0], dim=True), *lines[1:]]
 
 
 def _widths(lines: list[Line]) -> list[int]:

@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import Any, TextIO
 
@@ -55,14 +55,17 @@ def _plain(value: Any) -> Any:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def write_csv(state: Any, by: Sequence[str], time: str | None, file: TextIO) -> None:
-    """The columns of `to_frame`, with the keys named after the columns that they came from."""
+def table_rows(state: Any, by: Sequence[str], time: str | None) -> Iterator[Iterable[Any]]:
+    """The titles and rows of `to_frame`, with the keys named after the columns they came from."""
     table = table_of(state)
     keys = named_keys(table.keys, by, time)
     columns = table.fits.after([(name, np.fromiter(own, object, len(own))) for name, own in keys])
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows(zip(*(map(_cell, own.tolist()) for own in columns.values()), strict=True))
+    yield columns
+    yield from zip(*(own.tolist() for own in columns.values()), strict=True)
+
+
+def write_rows(rows: Iterable[Iterable[Any]], file: TextIO) -> None:
+    csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in rows)
 
 
 def _cell(value: Any) -> Any:

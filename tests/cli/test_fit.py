@@ -275,7 +275,7 @@ def test_the_samples_are_what_the_script_simulates(examples, tmp_path):
     script = tmp_path / "simulate.py"
     script.write_bytes((examples / script.name).read_bytes())
     runpy.run_path(str(script), run_name="__main__")
-    for name in "calls.csv", "meter.csv":
+    for name in "calls.csv", "meter.csv", "retrofit.csv":
         assert (tmp_path / name).read_text() == (examples / name).read_text()
 
 
