@@ -21,8 +21,10 @@ COLUMNS = ["wait", "handle", "abandoned"]
 def by_plan(history):
     """The calls, agents and promised service level of each half-hour of the week."""
     rows = plan(om.aggregate(history, om.Tumbling(Calls(), period=1800), x=COLUMNS, t="arrived"))
-    slots = rows.weekday.map(WEEKDAYS.index) * 48 + pd.to_timedelta(rows.interval + ":00") // HALF_HOUR
-    return rows.set_index(slots).reindex(range(336), fill_value=0)
+    slots = (
+        rows.weekday.map(WEEKDAYS.index) * 48 + pd.to_timedelta(rows.interval + ":00") // HALF_HOUR
+    )
+    return rows.set_index(slots).select_dtypes("number").reindex(range(336), fill_value=0)
 
 
 def by_averages(history):
@@ -68,7 +70,9 @@ if __name__ == "__main__":
     for queue in "PS", "NW", "NE", "All as one":
         own = log if queue.startswith("All") else log[log.queue == queue]
         for name, method in ("`plan`", by_plan), ("Erlang C on the averages", by_averages):
-            print("| {} | {} | {:.3f} | {:.3f} | {:.0f} |".format(queue, name, *backtest(own, method)))
+            print(
+                "| {} | {} | {:.3f} | {:.3f} | {:.0f} |".format(queue, name, *backtest(own, method))
+            )
     print("\n| Daily CV | 3 days | 4 days | 8 days |\n" + "| --- " * 4 + "|")
     for cv in 0.05, 0.15, 0.3:
         cells = ("{:.2f}, {:.2f}".format(*from_few_days(days, 1000, cv)) for days in (3, 4, 8))

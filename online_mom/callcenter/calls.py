@@ -19,11 +19,12 @@ from online_mom.accumulators.feeding import Leaf, largest_product
 from online_mom.accumulators.inputs import as_batch, checked_column
 from online_mom.callcenter.amounts import duration
 from online_mom.callcenter.patience import ABANDONED, WAIT, tidy
-from online_mom.callcenter.ratios import COUNTS, FIGURES, PRODUCTS, RANGES, Totals
+from online_mom.callcenter.ratios import COUNTS, FIGURES, PRODUCTS, RANGES, Report, Totals
+from online_mom.errors import NO_DATA
 from online_mom.indexes import check_indexes
 from online_mom.inference.estimate import Estimate, Interval
 from online_mom.reports.table import Columns
-from online_mom.settings import counts_from, flag
+from online_mom.settings import counts_from, flag, overridden
 
 HANDLE = Field(
     largest_product(2),
@@ -131,10 +132,19 @@ class Calls(OfCalls, Leaf):
         return FIGURES, dict.fromkeys(COUNTS, float)
 
     def _tabulate(self, states: list[Any]) -> Columns:
-        table = super()._tabulate(states)
-        for counts in table.figures.values():
-            counts[table.n == 0] = 0  # an interval with no calls has no figures, but has counts
-        return table
+        if overridden(type(self), "estimate"):
+            return super()._tabulate(states)
+        tallies = [state.tally() for state in states]
+        n, n_missing = (np.array([own[key] for own in tallies], int) for key in ("n", "n_missing"))
+        report = Report([state["totals"] for state in states or [self._state]])
+        rows = slice(len(states))
+        params, errors = (
+            dict(zip(FIGURES, own[:, rows], strict=True))
+            for own in (report.values.T, report.std_errors())
+        )
+        counts = {name: own[rows] for name, own in report.counts.items()}
+        status = np.where(counts["offered"] > 0, "ok", NO_DATA).astype(object)
+        return Columns(n, n_missing, params, errors, status, counts)
 
     def _ranges(self) -> dict[str, Interval]:
         return dict(RANGES)
@@ -147,4 +157,4 @@ class Calls(OfCalls, Leaf):
         >>> [round(limit, 2) for limit in c.estimate().conf_int()["service_level"]]
         [0.4, 0.6]
         """
-        return self._totals().estimate()
+        return Report([self._state["totals"].copy()]).estimate()

@@ -55,7 +55,7 @@ def over_days(
     loads, weights = _loads(load, spreads, agents)
     days = np.array([queue(agents, own) for own in loads.tolist()])
     # Near overload the steady state takes longer to reach than the interval lasts.
-    finite = days[:, 1] * wait_from_empty(agents, loads, max(length, SHORTEST))
+    finite = wait_from_empty(agents, loads, max(length, SHORTEST))
     days[:, 2] = np.minimum(days[:, 2], finite)
     return Service(*np.clip(weights @ days, 0, [1, 1, math.inf, 1]).tolist())
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import cython_special as special
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(24)
 
@@ -50,10 +50,11 @@ def erlang_a(agents: int, load: float, within: float, patience: float) -> Servic
 
 
 def wait_from_empty(agents: int, loads: np.ndarray, length: float) -> np.ndarray:
-    """The mean wait of those who wait, over an interval that starts with nobody queuing.
+    """The mean wait over an interval that starts with nobody queuing.
 
     The backlog is taken as a Brownian motion X that is reflected at 0, whose mean at time t is the
-    integral of E max(X(s), 0) / s up to t. In a long interval this is Erlang C's 1 / spare.
+    integral of E max(X(s), 0) / s up to t. That takes the place of 1 / spare in Erlang C, both as
+    the wait of those who wait and in the odds of waiting.
     """
     drift = (loads[:, None] - agents) / agents
     sigma = np.sqrt((agents + np.maximum(loads[:, None], agents)) / agents**2)
@@ -62,7 +63,9 @@ def wait_from_empty(agents: int, loads: np.ndarray, length: float) -> np.ndarray
     root = end * (1 + _POINTS) / 2
     z = drift * root / sigma
     excess = sigma * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(math.tau))
-    return (end * excess * (1 - root**2 / length)) @ _WEIGHTS
+    backlog = (end * excess * (1 - root**2 / length)) @ _WEIGHTS
+    idle = [_log_idle(agents, load) for load in loads.tolist()]
+    return backlog * expit(np.log(agents * backlog) - idle)
 
 
 def _log_poisson(count: float, mean: float) -> float:

@@ -99,7 +99,7 @@ class Patience(Positional, Leaf):
         """The mean patience, in the unit of the waits."""
         sums = self._state["calls"].copy()
         wait, share = (sums.moment((name,), False) for name in sums.names)
-        if wait == 0 and self.never_queued:
+        if wait == 0 and (share or self.never_queued):
             raise InfeasibleMoments("every wait is 0")
         if not share > 0:
             raise NotEnoughData(

@@ -68,13 +68,18 @@ def _spreads(
     squared_rates = (spare * means**2 - _over(squares, seen)).sum()
     if squared_rates <= 0:
         return likely_spreads(0.0, 1.0, 0)
-    excess = max((squares - spare * means).sum() / squared_rates, 0.0)
+    excess = 0.0
+    for _ in range(30):  # each interval's variance is capped, so that one wild hour cannot set it
+        capped = np.minimum(squares, (2 * spare + 4) * (means + excess * means**2))
+        excess = max((capped - spare * means).sum() / squared_rates, 0.0)
     # A day's intervals are busy together, so only whole days count as evidence.
     noise = len(counts) / np.nansum(counts)
     return likely_spreads(excess + noise, noise, spare.max(axis=1).sum())
 
 
-def pooled_means(totals: np.ndarray, sizes: np.ndarray, var: float) -> tuple[np.ndarray, np.ndarray]:
+def pooled_means(
+    totals: np.ndarray, sizes: np.ndarray, var: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Each group's mean, drawn to that of all as far as chance explains the gap, and its variance.
 
     `var` is that of one value.

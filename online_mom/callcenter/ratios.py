@@ -10,7 +10,7 @@ import numpy as np
 from online_mom._kernels import NamedSums, Outcome, waves_of
 from online_mom.callcenter.patience import FEW_HANG_UPS, tidy
 from online_mom.errors import NO_DATA, NotEnoughData
-from online_mom.inference.dependence import Dependence
+from online_mom.inference.dependence import Dependence, widened_rows
 from online_mom.inference.estimate import Estimate, Interval, t_quantile
 
 _NAMES = ("one", *Outcome(0).names)
@@ -38,11 +38,19 @@ FIGURES = {
 }
 _SHARES = ("service_level", "p_abandon")
 RANGES = {name: (0.0, 1.0 if name in _SHARES else math.inf) for name in FIGURES}
+_SIDES = [*zip(*FIGURES.values(), strict=True)]
+_HIGHEST = [high for _, high in RANGES.values()]
+_IS_MEAN = np.array([name in ("aht", "asa") for name in FIGURES])
 
 # Of the products of two variables, only these and the squares need sums of their own. In those of
 # `_SAME`, the first is 1 wherever the second is not 0. The rest pair a lost call with an answer.
 PRODUCTS = [*product(("in_time", "wait"), ("handled", "handle")), ("in_time", "wait")]
-_SAME = [("lost", "gave_up"), ("lost", "lost_wait"), ("gave_up", "lost_wait"), ("handled", "handle")]
+_SAME = [
+    ("lost", "gave_up"),
+    ("lost", "lost_wait"),
+    ("gave_up", "lost_wait"),
+    ("handled", "handle"),
+]
 _ROUNDING = 1e-14  # the share of a sum below which a difference is taken as 0
 
 
@@ -51,13 +59,10 @@ class Totals:
 
     def __init__(self, state: NamedSums) -> None:
         self.state = state
-        own = [state.moment((name,), False, False) for name in state.names]
-        self.sums = np.array([state.sums.weight, *own])
+        self.sums = np.array(_sums_of(state))
 
     def __getitem__(self, name: str) -> float:
-        terms = _TOTALS[name] * self.sums
-        total = float(terms.sum())
-        return total if total > _ROUNDING * terms.max() else 0.0
+        return float(_total(self.sums, name))
 
     def figure(self, name: str) -> float:
         above, below = FIGURES[name]
@@ -73,66 +78,103 @@ class Totals:
         """A total, on the scale where each call that the weights are worth counts once."""
         return self[name] / self["offered"] * self.state.sums.n_eff if self[name] else 0.0
 
-    def _products(self) -> np.ndarray:
-        """The sum of each product of two variables, under the weights that errors need."""
-        squared = self.state.squared
-        pivots, sums = squared.wide()
-        rows, columns = _places(squared.layout.terms)
-        about, shift = np.zeros((len(_NAMES),) * 2), np.eye(len(_NAMES))
-        about[rows, columns] = about[columns, rows] = sums.sum(axis=1)
-        shift[1:, 0] = pivots
-        kept = (shift @ about @ shift.T)[rows, columns]
-        raw = np.zeros_like(about)
-        raw[rows, columns] = raw[columns, rows] = kept
-        for i, j in (map(_NAMES.index, pair) for pair in _SAME):
-            raw[i, j] = raw[j, i] = raw[0, j]
-        return raw
+
+def _total(sums: np.ndarray, name: str) -> Any:
+    """From the sums of the variables, which are along the last axis."""
+    terms = _TOTALS[name] * sums
+    total = terms.sum(axis=-1)
+    return np.where(total > _ROUNDING * terms.max(axis=-1), total, 0.0)
+
+
+def _sums_of(state: NamedSums) -> list[float]:
+    return [state.sums.weight, *(state.moment((name,), False, False) for name in state.names)]
+
+
+class Report:
+    """The figures of some states and their textbook covariances, with a row for each state."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, states: list[NamedSums]) -> None:
+        self.states = states
+        sums = np.array([*map(_sums_of, states)])
+        self.counts = {name: _total(sums, name) for name in COUNTS}
+        above, below = (np.array([_total(sums, name) for name in own]).T for own in _SIDES)
+        self.values = np.minimum(np.where(below > 0, above / below, math.nan), _HIGHEST)
+        self.sizes = below / sums[:, :1] * [[state.sums.n_eff] for state in states]
+        # By the delta method, a ratio errs by the sum of (above - ratio * below) over all `below`.
+        upper, lower = (np.array([_TOTALS[name] for name in own]) for own in _SIDES)
+        loadings = np.nan_to_num((upper - self.values[..., None] * lower) / below[..., None])
+        raw = _products(states)
+        variances, bulk = (
+            ((f(loadings) @ f(raw)) * f(loadings)).sum(axis=2) for f in (np.array, abs)
+        )
+        loadings *= (variances > _ROUNDING * bulk)[..., None]  # a constant has no error at all
+        self.own = loadings @ raw @ loadings.transpose(0, 2, 1)
+        # A mean of times loses a degree of freedom, so that of one time has no error to show.
+        self.known = self.sizes > 1.5 * _IS_MEAN
+        scale = np.sqrt(np.where(self.known, self.sizes / (self.sizes - _IS_MEAN), 1))
+        self.cov = self.own * scale[:, :, None] * scale[:, None]
+        # As in `Patience`, its error is never below that of the exponential model.
+        implied = (self.values[:, -1] / below[:, -1]) ** 2 * (raw[:, 0] @ _GAVE_UP)
+        self.cov[:, -1, -1] = np.fmax(self.cov[:, -1, -1], implied)
+        rows, columns = _places(states[0].sums.layout.block_terms)
+        self.by_term = sums[:, :1, None] * loadings[..., rows] * (columns == 0) * (rows > 0)
+
+    def _waves(self) -> Any:
+        return waves_of([state.sums for state in self.states], False)
+
+    def std_errors(self) -> np.ndarray:
+        """By figure and state."""
+        own, textbook = (each.diagonal(axis1=1, axis2=2).T for each in (self.own, self.cov))
+        variances = widened_rows(
+            self._waves(), self.by_term.transpose(1, 2, 0)[:, 1:], own, textbook
+        )
+        return np.sqrt(np.where(self.known.T, variances, math.nan))
 
     def estimate(self) -> Estimate:
-        if not (weight := self["offered"]):
+        """Of the only state."""
+        (state,), (sizes,) = self.states, self.sizes
+        if not state.sums.weight:
             raise NotEnoughData(NO_DATA)
-        params = {name: self.figure(name) for name in FIGURES}
-        # By the delta method, a ratio errs by the sum of (above - ratio * below) over all `below`.
-        loadings = np.nan_to_num(
-            [
-                (_TOTALS[above] - params[name] * _TOTALS[below]) / (self[below] or math.inf)
-                for name, (above, below) in FIGURES.items()
-            ]
-        )
-        raw = self._products()
-        own = loadings @ raw @ loadings.T
-        spread = own.diagonal() > _ROUNDING * (abs(loadings) @ abs(raw) * abs(loadings)).sum(axis=1)
-        loadings, own = loadings * spread[:, None], own * np.outer(spread, spread)
-        sizes = np.array([self.size(below) for _, below in FIGURES.values()])
-        known = sizes > [0, 0, 1.5, 1.5, 0]  # the mean of one time has no error to show
-        # The means of times lose a degree of freedom each.
-        scale = np.sqrt([1, 1, *np.where(known, sizes / np.maximum(sizes - 1, 0.5), 1)[2:4], 1])
-        cov = own * np.outer(scale, scale)
-        if known[-1]:  # as in `Patience`, never below the exponential model's error
-            implied = (params["patience"] / self["gave_up"]) ** 2 * (_GAVE_UP @ raw[0])
-            cov[-1, -1] = max(cov[-1, -1], implied)
-        rows, columns = _places(self.state.sums.layout.block_terms)
-        by_term = weight * loadings[:, rows] * (columns == 0) * (rows > 0)
         estimate = Estimate(
             "Calls",
-            params,
-            cov,
-            self.state.sums.n,
+            dict(zip(FIGURES, self.values[0], strict=True)),
+            self.cov[0],
+            state.sums.n,
             dof=max(sizes[0] - 1, 1),
             ranges=RANGES,
             notes=[FEW_HANG_UPS] * bool(0 < sizes[-1] < 29.5),
-            statistics={name: tidy(self[name]) for name in COUNTS},
-            dependence=Dependence.of(waves_of([self.state.sums], False), by_term, own),
+            statistics={name: tidy(own.item()) for name, own in self.counts.items()},
+            dependence=Dependence.of(self._waves(), self.by_term[0], self.own[0]),
         )
-        return _for_few_calls(estimate, sizes, known)
+        return _for_few_calls(estimate, sizes, self.known[0])
+
+
+def _products(states: list[NamedSums]) -> np.ndarray:
+    """By state, the sum of each product of two variables, under the weights that errors need."""
+    pivots, sums = map(np.array, zip(*(state.squared.wide() for state in states), strict=True))
+    rows, columns = _places(states[0].sums.layout.terms)
+    about, raw = np.zeros((2, len(states), len(_NAMES), len(_NAMES)))
+    about[:, rows, columns] = about[:, columns, rows] = sums.sum(axis=2)
+    shift = raw + np.eye(len(_NAMES))
+    shift[:, 1:, 0] = pivots
+    kept = (shift @ about @ shift.transpose(0, 2, 1))[:, rows, columns]
+    raw[:, rows, columns] = raw[:, columns, rows] = kept
+    for i, j in (map(_NAMES.index, pair) for pair in _SAME):
+        raw[:, i, j] = raw[:, j, i] = raw[:, 0, j]
+    return raw
 
 
 def _for_few_calls(estimate: Estimate, sizes: np.ndarray, known: np.ndarray) -> Estimate:
     """Give each figure the freedom of the calls behind it, and the shares Wilson's intervals."""
     factors = np.array([*estimate.inflation.values()]) ** 2
-    dofs = np.minimum([*estimate._dofs.values()], [math.inf, math.inf, *(sizes[2:4] - 1), math.inf])
+    dofs = np.minimum([*estimate._dofs.values()], np.where(_IS_MEAN, sizes - 1, math.inf))
     shares = {
-        name: (estimate.params[name], sizes[i] / factors[i], dofs[i] if factors[i] > 1 else math.inf)
+        name: (
+            estimate.params[name],
+            sizes[i] / factors[i],
+            dofs[i] if factors[i] > 1 else math.inf,
+        )
         for i, name in enumerate(_SHARES)
     }
     return estimate._with(

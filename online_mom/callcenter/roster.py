@@ -10,7 +10,7 @@ import numpy as np
 from online_mom.callcenter.amounts import amount, share
 from online_mom.callcenter.calls import Calls
 from online_mom.callcenter.demand import forecast
-from online_mom.callcenter.history import by_start, count_of, cut_short, intervals_in, span_of
+from online_mom.callcenter.history import UNLIKELY, by_start, count_of, cut_short, intervals_in, span_of
 from online_mom.callcenter.planning import Queue
 from online_mom.callcenter.pooling import pooled_means, pooled_volumes
 from online_mom.callcenter.workload import Handling, handling_of, patience_of
@@ -141,17 +141,31 @@ class _Week:
         # clock repeats counts once.
         self.counts = np.zeros((len(dates), width))
         np.maximum.at(self.counts, (days, slots), [*counts.values()])
+        shape = self.counts.sum(axis=0)
+        unseen = np.zeros(self.counts.shape, bool)
         for weekday in set(self.weekdays):
             own = self.weekdays == weekday
-            used = self.counts[own].any(axis=0)
-            closed = (used.cumsum() == 0) | (used[::-1].cumsum()[::-1] == 0)
-            self.counts[np.ix_(own, closed)] = np.nan
+            unseen[own] = np.logical_or(*_closed_ends(self.counts[own].sum(axis=0), shape))
         # The log may begin or end in the middle of a day, or of an interval.
-        partial, starts = cut_short(intervals, counts), list(counts)
-        self.counts[0, : slots[0] + (starts[0] in partial)] = np.nan
-        self.counts[-1, slots[-1] + (starts[-1] not in partial) :] = np.nan
+        unseen[0] |= _closed_ends(self.counts[0], shape)[0]
+        unseen[-1] |= _closed_ends(self.counts[-1], shape)[1]
+        partial = np.isin([*counts], [*cut_short(intervals, counts)])
+        unseen[days[partial], slots[partial]] = True
+        self.counts[unseen] = np.nan
         totals = [calls._totals() for calls in parts.values()]
         self.offered, self.queued, self.handled, self.handle = (
             np.bincount(slots, [own.size(name) for own in totals], width)
             for name in ("offered", "queued", "handled", "handle")
         )
+
+
+def _closed_ends(counts: np.ndarray, shape: np.ndarray) -> list[np.ndarray]:
+    """Which intervals come before a day's opening, and which after its close.
+
+    A silence at either end is chance, and not closure, if the usual `shape` of a day allows it.
+    """
+    before, after = (
+        [np.cumsum(own[::step])[::step] == 0 for own in (counts, shape)] for step in (1, -1)
+    )
+    level = counts.sum() / max(shape[~(before[0] | after[0])].sum(), 1e-300)
+    return [own if level * shape[own].sum() > UNLIKELY else usual for own, usual in (before, after)]

@@ -19,7 +19,6 @@ from online_mom.errors import Error, NotEnoughData
 from online_mom.families.counts import Poisson
 from online_mom.scopes.keyed import Grouped
 from online_mom.scopes.moving import Rolling
-from online_mom.scopes.spans import seconds_in
 
 COUNT = Field(1e15, (0.0, math.inf, False), "is below 0", " among the counts")
 
@@ -102,11 +101,12 @@ def _check_holds_calls(intervals: Any, span: float | None, counts: list[float]) 
 
 def _check_holds_counts(arrivals: Any, span: float) -> None:
     scopes = arrivals._nesting()
+    windows = [scope.period for scope in scopes if isinstance(scope, Rolling) and scope.period]
     if isinstance(arrivals._leaf, Calls | Patience):
         problem = f"a {type(arrivals._leaf).__name__} does not say over how long its calls came"
     elif any(isinstance(scope, Grouped) for scope in scopes):
         problem = "a Grouped may hold calls or counts, of one queue or several"
-    elif any(isinstance(s, Rolling) and s.period and seconds_in(s.period) <= span for s in scopes):
+    elif any(duration("period", period) <= span for period in windows):
         problem = "a window no longer than per holds calls, and no history of counts"
     else:
         return

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import click
-from rich.cells import cell_len
 
 import online_mom as om
 from online_mom.callcenter.roster import Goals, Shift, shifts
 from online_mom.display import key_text, printable
 from online_mom.reports.fits import Fit, fits_of
+from online_mom.reports.for_people import _aligned
 from online_mom.reports.for_programs import _cell, _plain, parts_of
 
 from .job import Job
@@ -80,7 +80,9 @@ class CallsOutput(Output):
                 rows = [*map(_reported, fits_of(state))]
                 self._print_rows([*job.by, str(job.time), *titles], rows, remarks)
             else:
-                whole = self.plot and not self.by_interval  # the intervals were only for the picture
+                whole = (
+                    self.plot and not self.by_interval
+                )  # the intervals were only for the picture
                 self._print(_without_intervals(state, job) if whole else state, job, remarks)
 
     def _plans(self, parts: dict[Any, Any], remarks: list[str]) -> Plans:
@@ -118,7 +120,7 @@ class CallsOutput(Output):
             )
             sys.stdout.flush()
         else:
-            click.echo("\n".join([*_aligned(titles, rows), "", *map(printable, remarks)]))
+            click.echo("\n".join([*_table(titles, rows), "", *map(printable, remarks)]))
             return
         for remark in remarks:
             warn(remark)
@@ -158,16 +160,12 @@ def _reported(fit: Fit) -> list[Any]:
     return row
 
 
-def _aligned(titles: list[str], rows: list[list[Any]]) -> list[str]:
+def _table(titles: list[str], rows: list[list[Any]]) -> list[str]:
     def text(title: str, value: Any) -> str:
         if isinstance(value, float) and title in _SHOWN:
             return f"{value:{_SHOWN[title]}}"
-        return printable(value if isinstance(value, str) else key_text(value))
+        return value if isinstance(value, str) else key_text(value)
 
-    cells = [[*map(printable, titles)], *([*map(text, titles, row)] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    head, *body = (
-        "  ".join(" " * (w - cell_len(cell)) + cell for cell, w in zip(row, widths, strict=True))
-        for row in cells
-    )
-    return [click.style(head, dim=True), *map(str.rstrip, body)]
+    keys = {*range(next(i for i, cell in enumerate(rows[0]) if isinstance(cell, int | float)))}
+    head, *body = _aligned([(titles, ""), *(([*map(text, titles, row)], "") for row in rows)], keys)
+    return [click.style(head, dim=True), *body]

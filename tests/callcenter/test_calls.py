@@ -98,6 +98,19 @@ def test_an_empty_interval_has_counts_of_0():
     assert (frame.offered.tolist(), frame.abandoned.tolist()) == ([1, 0, 1], [0, 0, 1])
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_table_is_each_intervals_estimate(weighted):
+    wait, lost = queue(8, 1 / 29, 200, 400, 5001)
+    named = {"t": np.arange(5001)} | ({"w": 1 + np.arange(5001) % 3} if weighted else {})
+    history = fed(wait, wait + 1, lost, template=om.Tumbling(Calls(), 1000), **named)
+    for (_, row), start in zip(history.to_frame().iterrows(), range(0, 6000, 1000), strict=True):
+        rows = slice(start, start + 1000)
+        own = {name: column[rows] for name, column in named.items()}
+        e = fed(wait[rows], wait[rows] + 1, lost[rows], **own).estimate()
+        expected = e.params | e.statistics | {f"{k}_se": v for k, v in e.std_errors.items()}
+        assert dict(row[[*expected]]) == pytest.approx(expected, rel=1e-5, nan_ok=True)
+
+
 @pytest.mark.parametrize(
     "template",
     [

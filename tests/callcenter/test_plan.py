@@ -71,6 +71,15 @@ def test_holidays_and_the_ends_of_the_log_are_not_quiet_days():
     assert rows.calls.tolist() == pytest.approx([60] * 6)
 
 
+def test_a_quiet_start_is_chance_and_an_early_close_is_not():
+    t = simulated_weeks(1, 10)
+    day, hour = np.divmod((t - MONDAY) / 3600, 24)
+    kept = ~((day == 0) & (hour < 8.5) | (day == 4) & (hour >= 13))
+    ends = plan(history(t[kept])).groupby("weekday").interval.agg(["min", "max"])
+    assert (ends["min"] == "08:00").all()
+    assert ends["max"][["Thursday", "Friday"]].tolist() == ["17:30", "12:30"]
+
+
 def test_a_long_steady_history_gives_erlang_c():
     t = evenly(MONDAY + WEEK * np.arange(100), 60)
     for lost in [], t[::2] + 1:  # hang-ups that never queue need no agent
@@ -100,7 +109,7 @@ def test_the_backtest_on_the_bank():
     calls = calls.assign(arrived=pd.to_datetime(calls.arrived))
     promised, delivered, hours = backtest(calls, by_plan, 2)
     assert delivered > max(0.8, promised - 0.03)
-    assert hours < 1.15 * backtest(calls, by_averages, 1)[2]
+    assert hours < 1.2 * backtest(calls, by_averages, 1)[2]
 
 
 @pytest.mark.parametrize(

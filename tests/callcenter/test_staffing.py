@@ -179,7 +179,7 @@ def test_the_wait_of_an_interval_against_a_simulation(agents):
             waits.append(max(free_at[0] - now, 0))
             heapq.heapreplace(free_at, now + waits[-1] + length)
     s = staffing(fed(om.Poisson(), [250] * 1000), 180, per=1800, agents=agents)
-    assert s.mean_wait == pytest.approx(np.mean(waits), rel=0.25)
+    assert s.mean_wait == pytest.approx(np.mean(waits), rel=0.2)
 
 
 def half_hours(template, starts, calls=60):
@@ -212,7 +212,7 @@ def test_empty_intervals_count_and_an_unfinished_one_does_not():
 
 def test_counts_and_times_in_any_form():
     expected = staffing(fed(om.Moments(), [53, 62, 71]), 180, within=20, patience=300, per=1800)
-    for counts in [53, 62, 71], np.array([53, 62, 71]), iter([53, None, 62, 71]):
+    for counts in [53, 62, 71], np.array([53, 62, 71]), (53, None, 62, 71):
         for span in (lambda s: timedelta(seconds=s)), (lambda s: np.timedelta64(s * 1000, "ms")):
             s = staffing(counts, span(180), within=span(20), patience=span(300), per=span(1800))
             assert s == pytest.approx(expected)

@@ -247,6 +247,18 @@ class NamedSums(Shared):
         return self.append(self.summed(batch, ANYTHING))
 
     @cfunc
+    def add_spans(self, states: list, batch: Batch, bounds: Any) -> cython.int:
+        """Closed sums with no weights are plain rows, which take their spans in one pass."""
+        state: NamedSums
+        plain: cython.bint = self.closed and batch.w is None and batch.names == self.names
+        for state in states:
+            plain = plain and state.squares is None
+            state.version += 1
+        if not plain:
+            return State.add_spans(self, states, batch, bounds)
+        return self.sums.add_spans([cast(NamedSums, own).sums for own in states], batch, bounds)
+
+    @cfunc
     def summed(self, batch: Batch, support: Support) -> State:
         part = cast(NamedSums, self.blank())
         if not part.meet(batch.names, InvalidObservation) and part.names != batch.names:
