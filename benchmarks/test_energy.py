@@ -1,12 +1,14 @@
 import warnings
 
 import numpy as np
+import pandas as pd
+import pytest
 from river import linear_model
 from scipy import optimize
 
 import online_mom as om
 from benchmarks.loops import loop
-from online_mom.energy import ChangePoint
+from online_mom.energy import Baseline, ChangePoint
 from tests.energy.simulation import meter
 
 HOURS = 8760
@@ -75,3 +77,28 @@ def test_predict_one(race):
     models[1].learn_one(events[0], y[0])
     ours, peer = (loop("m.predict_one(x)", events, m=m) for m in models)
     race("`ChangePoint.predict_one`", ours, {"river `LinearRegression`": peer}, per=1000)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_baseline_of_hours(race):
+    eemeter = pytest.importorskip("opendsm.eemeter")
+    x, y = meter(HOURS)
+    t = pd.date_range("2023", periods=HOURS, freq="h", tz="UTC")
+    y = y + 200 * ((t.weekday < 5) & (t.hour > 7) & (t.hour < 18))
+    frame = pd.DataFrame({"temperature": x["T"], "observed": y}, t)
+
+    def ours():
+        model = Baseline(tz="UTC")
+        model.learn_many(x, y, t=t)
+        return model.predict_many(x, t=t)
+
+    def caltrack():
+        model = eemeter.HourlyCaltrackModel().fit(eemeter.HourlyCaltrackBaselineData(frame, True))
+        return model.predict(eemeter.HourlyCaltrackReportingData(frame, True))
+
+    race(
+        "`Baseline`, fit and predict a year of hours",
+        ours,
+        {"OpenDSM's CalTRACK": caltrack},
+        target=20,
+    )

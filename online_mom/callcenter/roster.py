@@ -10,7 +10,14 @@ import numpy as np
 from online_mom.callcenter.amounts import amount, share
 from online_mom.callcenter.calls import Calls
 from online_mom.callcenter.demand import forecast
-from online_mom.callcenter.history import UNLIKELY, by_start, count_of, cut_short, intervals_in, span_of
+from online_mom.callcenter.history import (
+    UNLIKELY,
+    by_start,
+    count_of,
+    cut_short,
+    intervals_in,
+    span_of,
+)
 from online_mom.callcenter.planning import Queue
 from online_mom.callcenter.pooling import pooled_means, pooled_volumes
 from online_mom.callcenter.workload import Handling, handling_of, patience_of
