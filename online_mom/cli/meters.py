@@ -1,7 +1,7 @@
 """From one meter's readings, in any order, to its savings."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,14 @@ class Study:
         self, seconds: np.ndarray, temperatures: np.ndarray, energy: np.ndarray
     ) -> tuple[Estimate, "Meter"]:
         meter = Meter(self, seconds, temperatures, energy)
-        return savings(*meter.sides, self.extrapolate, self.zeros), meter
+        result = savings(*meter.sides, self.extrapolate, self.zeros)
+        first, last = meter.days[[0, -1]].tolist()
+        if min(*self.baseline, *self.reporting) < first or last + timedelta(1) < max(
+            *self.baseline, *self.reporting
+        ):
+            note = f"the readings run only from {first} to {last}, and the result is of those days"
+            result = result._with(notes=(*result.notes, note))
+        return result, meter
 
     def on_the_wall(self, seconds: np.ndarray) -> np.ndarray:
         times = np.rint(seconds).astype("M8[s]")
@@ -61,10 +68,15 @@ class Meter:
         kept = _without_repeats(seconds, energy, step)
         seconds, temperatures, energy = seconds[kept], temperatures[kept], energy[kept]
         if study.counter:
+            if study.zeros == "outages":  # a register that sticks catches up, so no energy is lost
+                energy = np.where(np.diff(energy, prepend=np.nan) == 0, np.nan, energy)
+            step = max(_steps_by_month(seconds)[1], default=step)
             seconds, temperatures, energy = _from_register(
                 seconds, temperatures, energy, step, study.rollover
             )
             self.step = float(np.diff(seconds).min(initial=DAY))
+        else:
+            _check_plain(seconds, energy)
         self.times, self.temperatures, self.energy = (
             study.on_the_wall(seconds),
             temperatures,
@@ -117,6 +129,32 @@ def _without_repeats(seconds: np.ndarray, energy: np.ndarray, step: float) -> An
             f"there are different readings for {when} and other times: give --by for each meter"
         )
     return np.delete(np.arange(len(seconds)), again[same])
+
+
+def _steps_by_month(seconds: np.ndarray) -> tuple[list[float], list[float]]:
+    """When each stretch of 30 days begins, and the usual time between its readings."""
+    months = np.split(seconds, np.flatnonzero(np.diff(seconds // (30 * DAY))) + 1)
+    months = [own for own in months if len(own) > 12]
+    return [own[0] for own in months], [float(np.median(np.diff(own))) for own in months]
+
+
+def _check_plain(seconds: np.ndarray, energy: np.ndarray) -> None:
+    """Raise unless each reading is the energy of an interval of the same length."""
+    rises = np.diff(energy[np.isfinite(energy)])
+    if (rises > 0).sum() > 30 + 50 * (rises < 0).sum():
+        raise om.InfeasibleMoments(
+            "the energy hardly ever falls: if it is a register, give --counter"
+        )
+    starts, steps = _steps_by_month(seconds)
+    for start, step, earlier in zip(starts[1:], steps[1:], steps, strict=False):
+        if (
+            max(step, earlier) > 1.9 * min(step, earlier)
+            and max(steps.count(step), steps.count(earlier)) > 1
+        ):
+            raise om.InfeasibleMoments(
+                f"near {np.datetime64(int(start // DAY), 'D')} its readings go from every "
+                f"{earlier / 60:g} minutes to every {step / 60:g}: sum them to the same interval"
+            )
 
 
 def _from_register(

@@ -135,11 +135,12 @@ class Baseline(OfWeather):
         raise NotEnoughData(NO_DATA)
 
     def _at(self, temperatures: np.ndarray, hours: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """Not yet raised to 0, which would bias a sum of them."""
         values = np.full(len(slots), math.nan)
         for hour in np.unique(hours[hours >= 0]).tolist():
             rows = np.flatnonzero(hours == hour)
             values[rows] = self._fit_at(hour)(temperatures[rows], slots[rows])
-        return np.maximum(values, self._floor)
+        return values
 
     @property
     def _floor(self) -> float:
@@ -152,7 +153,7 @@ class Baseline(OfWeather):
         check_length(len(temperatures), times, "times")
         with self._state as state:
             try:
-                return self._at(temperatures, *state.places(times))
+                return np.maximum(self._at(temperatures, *state.places(times)), self._floor)
             except NoFit:
                 return np.zeros(len(times))
 
@@ -183,7 +184,7 @@ class Baseline(OfWeather):
         """
         centre, scale, dof = self._predictive(x, t)
         reach = t_quantile(level, dof) * scale
-        return max(centre - reach, self._floor), centre + reach
+        return max(centre - reach, self._floor), max(centre, self._floor) + reach
 
     def _all_fits(self) -> list[HourFit]:
         with self._state:

@@ -16,6 +16,7 @@ KNOTS = np.array([-0.8, 0.0, 0.8])  # in standard deviations of the temperature
 PENALTIES = np.array([1e-9, 0.1, *[1.0] * DAY_KINDS, 0.1, 2, 2, 2, 5, 5, 5, 5])
 LEVEL_PENALTY, SLOPE_PENALTY = 0.5, 3.0  # of a week's adjustment
 ACROSS = 0.1  # the weight of a busy day in a quiet day's adjustment, and the reverse
+NOISE_WEEKS = 3  # over which the weight of a day's error halves
 _APART = abs(np.arange(SEASONS)[:, None] - np.arange(SEASONS))
 NEARBY = 0.5 ** np.minimum(_APART, SEASONS - _APART)
 _MIX = np.array([[1, ACROSS], [ACROSS, 1]])
@@ -77,11 +78,14 @@ class HourFit:
         return self.level + self._features(z, kinds) @ self.coefficients + level + slope * z
 
     def noise(self, slot: int) -> tuple[float, float]:
-        """The scale and the freedom of a new event's error on a day like this."""
-        alike = self.groups == self.quiet[slot % DAY_KINDS]
-        # The other days count as two of its own, so that a kind with few days has a scale too.
-        w = self.weight / self.weight.sum() * (alike * self.days + 2)
-        return math.sqrt(w @ self.squares / w.sum()), max(min(w.sum(), self.days) - 3, 0.0)
+        """The scale and the freedom of a new event's error on a day like this, in this season."""
+        season, kind = divmod(slot, DAY_KINDS)
+        near = NEARBY[season, self.slots // DAY_KINDS] ** (1 / NOISE_WEEKS) * (
+            self.groups == self.quiet[kind]
+        )
+        # All the other days count as one more, so that there is always a scale.
+        w = self.weight / self.weight.sum() * (near * self.days + 1)
+        return math.sqrt(w @ self.squares / w.sum()), min(w.sum() ** 2 / (w @ w), self.days - 3, 30)
 
 
 def _adjustments(sums: np.ndarray) -> np.ndarray:

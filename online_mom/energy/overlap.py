@@ -1,16 +1,18 @@
 """Whether a baseline has seen the seasons and the weather that it is to predict."""
 
 import calendar
+import math
 from typing import Any
 
+import numpy as np
+
 from online_mom._kernels import timed_cells
-from online_mom.energy.sides import Side
+from online_mom.energy.sides import TOLERATED, Side
 from online_mom.errors import InfeasibleMoments
 from online_mom.scopes.spans import SECOND, YEAR
 
 MARGIN = 0.1  # of the baseline's range, by which a feature may pass it
 NEAR = 21 * 86400 * SECOND  # within which a time of year counts as seen
-TOLERATED = 0.1  # the share of the reporting period that may lie further out
 
 
 def shortfalls(before: Side, after: Side) -> tuple[list[str], list[str]]:
@@ -29,14 +31,37 @@ def shortfalls(before: Side, after: Side) -> tuple[list[str], list[str]]:
                 f"reporting {name} runs from {asked['min']:g} to {asked['max']:g}, outside the "
                 f"baseline's {low:g} to {high:g}"
             )
-    cells = [timed_cells(side.blocks) for side in (before, after)]
+    cells, times = (
+        [timed_cells(side.blocks) for side in (before, after)],
+        before.unseen_times(after),
+    )
     if None in cells:
-        return grave, slight
+        return times + grave, slight
+    _check_paces(cells, before.totals(after))
     if _interleaved(
         *cells
     ):  # neither has a season to itself but by chance, which the errors allow for
-        return [], grave + slight
-    return grave + _unseen_months(*cells), slight
+        return times, grave + slight
+    return times + grave + _unseen_months(*cells), slight
+
+
+def _check_paces(cells: Any, totals: np.ndarray) -> None:
+    """Readings that come more often are each smaller, which must not pass for savings."""
+    old, new = (
+        np.quantile(weights, 0.75)
+        / max(width, np.median(np.diff(starts)) if len(starts) > 1 else 0)
+        for starts, width, weights in cells
+    )
+    (_, predicted, used), pace = totals, new / old
+    if (
+        predicted > 0 < used
+        and abs(math.log(pace)) > 0.5
+        and abs(math.log(pace * used / predicted)) < abs(math.log(pace)) / 2
+    ):
+        raise InfeasibleMoments(
+            f"the reporting readings come {pace:.2g} times as often as the baseline's, and each is "
+            f"{used / predicted:.2g} times as large: sum both to the same interval"
+        )
 
 
 def _interleaved(*sides: Any) -> bool:
@@ -49,7 +74,8 @@ def _interleaved(*sides: Any) -> bool:
 def _unseen_months(before: Any, after: Any) -> list[str]:
     seen, asked = (starts + width // 2 for starts, width, _ in (before, after))
     apart = abs((asked[:, None] - seen + YEAR // 2) % YEAR - YEAR // 2).min(axis=1)
-    unseen = apart > NEAR + before[1] // 2
+    spacing = np.median(np.diff(seen)) if len(seen) > 1 else 0  # a bill covers the time to the next
+    unseen = apart > max(NEAR, 0.6 * spacing + after[1]) + before[1] // 2
     if after[2][unseen].sum() <= TOLERATED * after[2].sum():
         return []
     months = dict.fromkeys(asked[unseen].astype("M8[ns]").astype("M8[M]").astype(int) % 12)

@@ -1,5 +1,6 @@
 """One side of a comparison, as `savings` reads each kind of model."""
 
+import calendar
 import copy
 import math
 from typing import Any, NamedTuple, Self
@@ -16,6 +17,7 @@ from online_mom.inference.estimate import Estimate
 from online_mom.regression.linear import LinearRegression
 
 SLOW_WAVES = 8  # which in a year are those of over three months
+TOLERATED = 0.1  # the share of the reporting period that may be unlike the baseline
 FAR = 3  # times the noise, above which a zero is not what the model expects
 
 
@@ -73,6 +75,10 @@ class Side:
         t, weight = self.temperatures()
         return float(weight[(t < low) | (t > high)].sum() / weight.sum())
 
+    def unseen_times(self, events: Self) -> list[str]:
+        """The days of the week and the hours that the events have and this side lacks."""
+        return []
+
     def temperatures(self) -> tuple[np.ndarray, np.ndarray]:
         raise NotImplementedError
 
@@ -91,7 +97,7 @@ class Side:
     def odd_zeros(self, by: Self) -> str:
         """What is known of the exact zeros where `by` expects far more, or nothing."""
         count = self.without_zeros(by).n_dropped
-        return f"{count:,} readings of exactly 0" * bool(count)
+        return f"{count:,} reading{'s' * (count > 1)} of exactly 0" * bool(count)
 
 
 class CurveSide(Side):
@@ -173,6 +179,17 @@ class LineSide(Side):
 
 
 class ScheduleSide(Side):
+    def unseen_times(self, events: Self) -> list[str]:
+        (hours, slots, *_), (new_hours, new_slots, weight, *_) = self._slots(), events._slots()
+        lacking, days = [], new_slots % DAY_KINDS
+        unseen = ~np.isin(days, [*slots % DAY_KINDS, DAY_KINDS - 1])
+        if weight[unseen].sum() > TOLERATED * weight.sum():
+            lacking += [calendar.day_abbr[day] for day in np.unique(days[unseen])]
+        unseen = ~np.isin(new_hours, hours) & (len(events.model._hour_groups()) > 1)
+        if weight[unseen].sum() > TOLERATED * weight.sum():
+            lacking += [f"{hour}:00" for hour in np.unique(new_hours[unseen])]
+        return [f"the baseline has no readings for {', '.join(lacking)}"] * bool(lacking)
+
     def _slots(self) -> tuple[np.ndarray, ...]:
         """The hour, the slot, the weight, the temperature and the energy of each that is filled."""
         hours, sheets = (

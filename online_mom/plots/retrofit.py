@@ -20,6 +20,7 @@ def retrofit(
     )
     upper.plot(days, totals[0], color="0.45", linewidth=0.7, label="actual")
     upper.plot(days, totals[1], color=FIT, linewidth=0.7, alpha=0.8, label="predicted")
+    upper.axvspan(*days[reporting][[0, -1]], color="C2", alpha=0.06, label="reporting period")
     upper.set_ylabel(literal(f"{unit} a day", 40))
     gaps = (totals[1] - totals[0])[reporting]
     counted = np.isfinite(gaps)

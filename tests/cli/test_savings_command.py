@@ -70,3 +70,18 @@ def test_what_is_ambiguous_names_its_option(run):
     assert (
         "overlap" in run("savings m.csv", OPTIONS.replace("2023-12-31", "2024-01-01"), status=2).err
     )
+
+
+def test_a_register_that_sticks_or_is_not_named_and_a_new_interval(run):
+    rows = building("D")
+    register = 5e4 + rows.kwh.cumsum().shift(fill_value=0)
+    rows.assign(kwh=register.mask(rows.t.between("2024-03-01", "2024-03-26")).ffill()).to_csv(
+        "m.csv", index=False
+    )
+    (fit,) = run("savings m.csv --counter --zeros outages --json", OPTIONS).json()
+    assert fit["params"]["fraction"] == pytest.approx(0.1, abs=0.004)
+    assert "--counter" in run("savings m.csv", OPTIONS, status=1).err
+    pd.concat([rows[:500], building("h")[500 * 24 :]]).to_csv(
+        "m.csv", index=False, date_format="%F %T"
+    )
+    assert "every 1440 minutes to every 60" in run("savings m.csv", OPTIONS, status=1).err

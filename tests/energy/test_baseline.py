@@ -128,3 +128,18 @@ def test_auto_takes_no_segment_too_narrow_for_its_slope():
         )
         < 45
     )
+
+
+def test_intervals_cover_in_the_season_of_a_seasonal_load():
+    times = pd.date_range("2024", "2025", freq="4h")
+    temp = office(times)[0]["T"]
+    heat = np.maximum(58 - temp, 0) * np.random.default_rng(2).gamma(16, 1 / 16, len(temp))
+    model, rows = split(pd.DataFrame({"t": times, "temp_f": temp, "kwh": heat}))
+    rows = rows[rows.t.dt.month.isin([12, 1, 2])]
+    low, high = np.transpose(
+        [
+            model.predict_interval({"temp_f": x}, t=t)
+            for x, t in zip(rows.temp_f, rows.t, strict=True)
+        ]
+    )
+    assert ((low <= rows.kwh) & (rows.kwh <= high)).mean() >= 0.9

@@ -210,3 +210,43 @@ def test_mistakes_are_named():
     for cause, sides in cases.items():
         with pytest.raises(om.Error, match=cause):
             savings(*sides)
+
+
+HOURS = np.arange("2021-01-01", "2022-01-01", dtype="M8[h]")
+
+
+def test_a_load_that_is_often_0_shows_no_savings_against_itself():
+    x, _ = meter(8760)
+    chiller = np.maximum(x["T"] - 65, 0) * np.random.default_rng(0).gamma(20, 0.05, 8760)
+    sides = (fed(Baseline(), x, chiller, t=HOURS + later) for later in (0, 8760))
+    assert abs(savings(*sides, zeros="real").params["fraction"]) < 0.005
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_another_interval_between_readings_is_refused(model):
+    x, y = meter(8760)
+    halves = fed(
+        model,
+        {"T": x["T"].repeat(2)},
+        y.repeat(2) / 2,
+        t=np.arange("2022", "2023", 30, dtype="M8[m]"),
+    )
+    with pytest.raises(om.InfeasibleMoments, match="2 times as often"):
+        savings(fed(model, x, y, t=HOURS), halves)
+
+
+def test_days_of_the_week_that_the_baseline_lacks_are_refused(baseline, reporting):
+    with pytest.raises(om.NotEnoughData, match="no readings for Sat, Sun"):
+        savings(
+            days(Baseline(), baseline[baseline.date.dt.weekday < 5]), days(Baseline(), reporting)
+        )
+
+
+def test_bills_every_other_month_cover_the_year():
+    months, model = np.arange("2021-01", "2025-01", dtype="M8[M]"), ChangePoint(kind="2P")
+    t = 55 - 20 * np.cos(np.arange(48) * np.pi / 6)
+    sides = (
+        fed(model, {"T": t[rows]}, 900 - 6 * t[rows], t=months[rows])
+        for rows in (slice(0, 12, 2), slice(13, 25, 2))
+    )
+    assert savings(*sides).params["fraction"] == pytest.approx(0, abs=1e-9)
