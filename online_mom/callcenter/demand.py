@@ -9,7 +9,7 @@ from scipy import special
 
 from online_mom.callcenter.erlang import Service, wait_from_empty
 
-TYPICAL_CV = 0.1  # the median of the half-Cauchy prior on the CV of the rate from day to day
+TYPICAL_CV = 0.12  # the median of the half-Cauchy prior on the CV of the rate from day to day
 SHORTEST = 5  # mean handle times. The queue of a shorter interval is mostly one that it inherits.
 _SHARES = (np.arange(16) + 0.5) / 16
 _SCORES = np.array([-6, -3.5, -2, -1, 0, 1, 2, 3.5, 6])

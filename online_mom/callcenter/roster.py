@@ -10,7 +10,14 @@ import numpy as np
 from online_mom.callcenter.amounts import amount, share
 from online_mom.callcenter.calls import Calls
 from online_mom.callcenter.demand import forecast
-from online_mom.callcenter.history import UNLIKELY, by_start, count_of, cut_short, intervals_in, span_of
+from online_mom.callcenter.history import (
+    UNLIKELY,
+    by_start,
+    count_of,
+    cut_short,
+    intervals_in,
+    span_of,
+)
 from online_mom.callcenter.planning import Queue
 from online_mom.callcenter.pooling import pooled_means, pooled_volumes
 from online_mom.callcenter.workload import Handling, handling_of, patience_of
@@ -47,9 +54,7 @@ class Goals:
         if amount("shrinkage", self.shrinkage) >= 1:
             raise Error(f"shrinkage must be a share below 1, such as 0.3, not {self.shrinkage!r}")
         if not 0.01 <= amount("max_occupancy", self.max_occupancy) <= 1:
-            raise Error(
-                f"max_occupancy must be a share from 0.01 to 1, not {self.max_occupancy!r}"
-            )
+            raise Error(f"max_occupancy must be a share from 0.01 to 1, not {self.max_occupancy!r}")
 
 
 def plan(

@@ -31,7 +31,9 @@ class Study:
     def __post_init__(self) -> None:
         om.Rate(Baseline(tz=self.tz), rollover=self.rollover)  # which checks them
 
-    def of_meter(self, seconds: np.ndarray, temperatures: np.ndarray, energy: np.ndarray) -> tuple[Estimate, "Meter"]:
+    def of_meter(
+        self, seconds: np.ndarray, temperatures: np.ndarray, energy: np.ndarray
+    ) -> tuple[Estimate, "Meter"]:
         meter = Meter(self, seconds, temperatures, energy)
         return savings(*meter.sides, self.extrapolate, self.zeros), meter
 
@@ -43,7 +45,9 @@ class Study:
 
 
 class Meter:
-    def __init__(self, study: Study, seconds: np.ndarray, temperatures: np.ndarray, energy: np.ndarray) -> None:
+    def __init__(
+        self, study: Study, seconds: np.ndarray, temperatures: np.ndarray, energy: np.ndarray
+    ) -> None:
         order = np.argsort(seconds, kind="stable")
         seconds, temperatures, energy = seconds[order], temperatures[order], energy[order]
         steps = np.diff(seconds)
@@ -51,24 +55,40 @@ class Meter:
             raise om.NotEnoughData("it has readings at only one time")
         self.step = step = float(np.median(steps[steps > 0]))
         if step > 1.5 * DAY:
-            raise om.NotEnoughData("its readings are not hourly or daily: fit bills with ChangePoint")
+            raise om.NotEnoughData(
+                "its readings are not hourly or daily: fit bills with ChangePoint"
+            )
         kept = _without_repeats(seconds, energy, step)
         seconds, temperatures, energy = seconds[kept], temperatures[kept], energy[kept]
         if study.counter:
-            seconds, temperatures, energy = _from_register(seconds, temperatures, energy, step, study.rollover)
+            seconds, temperatures, energy = _from_register(
+                seconds, temperatures, energy, step, study.rollover
+            )
             self.step = float(np.diff(seconds).min(initial=DAY))
-        self.times, self.temperatures, self.energy = study.on_the_wall(seconds), temperatures, energy
+        self.times, self.temperatures, self.energy = (
+            study.on_the_wall(seconds),
+            temperatures,
+            energy,
+        )
         self.days = self.times.astype("M8[D]")
         self.sides = [self._side(study, *period) for period in (study.baseline, study.reporting)]
 
     def _side(self, study: Study, first: date, last: date) -> Baseline:
         model = Baseline(holidays=study.holidays)
-        start, end = max(np.datetime64(first), self.days[0]), min(np.datetime64(last), self.days[-1])
+        start, end = (
+            max(np.datetime64(first), self.days[0]),
+            min(np.datetime64(last), self.days[-1]),
+        )
         rows = (start <= self.days) & (self.days <= end)
-        model.update_many({"temperature": self.temperatures[rows]}, self.energy[rows], t=self.times[rows])
+        model.update_many(
+            {"temperature": self.temperatures[rows]}, self.energy[rows], t=self.times[rows]
+        )
         # A row that the file lacks is missing too. An hour may be lost to a change of the clock.
         until = min((end + 1).astype("M8[s]"), self.times[-1] + round(self.step))
-        absent = int((until - max(start, self.times[0])).astype("m8[s]").astype(int) / self.step) - rows.sum()
+        absent = (
+            int((until - max(start, self.times[0])).astype("m8[s]").astype(int) / self.step)
+            - rows.sum()
+        )
         if rows.any() and absent * self.step > 3600:
             lacking = np.full(absent, np.nan)
             model.update_many({"temperature": lacking}, lacking, t=self.times[:1].repeat(absent))
@@ -80,7 +100,10 @@ class Meter:
         places = (self.days - days[0]).astype(int)
         used = np.isfinite(predicted + self.energy) & (places >= 0) & (places < len(days))
         used &= self.energy != 0 if without_zeros else True
-        counts, *sums = (np.bincount(places[used], own[used], len(days)) for own in (used, self.energy, predicted))
+        counts, *sums = (
+            np.bincount(places[used], own[used], len(days))
+            for own in (used, self.energy, predicted)
+        )
         return np.where(counts, sums, np.nan)
 
 
@@ -90,12 +113,18 @@ def _without_repeats(seconds: np.ndarray, energy: np.ndarray, step: float) -> An
     same = (energy[again] == energy[again - 1]) | np.isnan(energy[again] + energy[again - 1])
     if (~same).sum() > (2 + (seconds[-1] - seconds[0]) / (365 * DAY)) * (3600 // step):
         when = np.datetime64(int(seconds[again[~same][0]]), "s")
-        raise om.Error(f"there are different readings for {when} and other times: give --by for each meter")
+        raise om.Error(
+            f"there are different readings for {when} and other times: give --by for each meter"
+        )
     return np.delete(np.arange(len(seconds)), again[same])
 
 
 def _from_register(
-    seconds: np.ndarray, temperatures: np.ndarray, register: np.ndarray, step: float, rollover: float | None
+    seconds: np.ndarray,
+    temperatures: np.ndarray,
+    register: np.ndarray,
+    step: float,
+    rollover: float | None,
 ) -> tuple[np.ndarray, ...]:
     """The energy and the temperature of each hour, or of each day if the readings are further apart."""
     period = 3600 if step <= 3600 else step if step < 0.9 * DAY else DAY
@@ -106,5 +135,7 @@ def _from_register(
     table = rates.to_frame("pyarrow")
     starts, known = table["key"].to_numpy(), np.isfinite(temperatures)
     places = np.rint((seconds[known] - starts[0]) / period - 0.45).astype(int).clip(0, len(starts))
-    counts, sums = (np.bincount(places, own, len(starts) + 1)[:-1] for own in (None, temperatures[known]))
+    counts, sums = (
+        np.bincount(places, own, len(starts) + 1)[:-1] for own in (None, temperatures[known])
+    )
     return starts + period / 2, sums / np.where(counts, counts, np.nan), table["mean"].to_numpy()

@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from .job import Job
-from .options import _date_and_clock, checked, convention_options, from_options, option, output_options, reading_options
+from .options import (
+    _date_and_clock,
+    checked,
+    convention_options,
+    from_options,
+    option,
+    output_options,
+    reading_options,
+)
 
 
 def days(text: str) -> tuple[date, date]:
@@ -26,7 +34,14 @@ def days(text: str) -> tuple[date, date]:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@option("--time", multiple=True, required=True, callback=_date_and_clock, metavar="COL", help="When each reading was taken. Twice for a date and a time of day.")
+@option(
+    "--time",
+    multiple=True,
+    required=True,
+    callback=_date_and_clock,
+    metavar="COL",
+    help="When each reading was taken. Twice for a date and a time of day.",
+)
 @option("--temp", required=True, metavar="COL", help="The outdoor temperature.")
 @option("--energy", required=True, metavar="COL", help="The energy of each hour or day.")
 @option("--baseline", required=True, type=days, metavar="FROM..TO", help="The days before.")
@@ -36,7 +51,14 @@ def days(text: str) -> tuple[date, date]:
 @option("--counter", is_flag=True, help="The energy is a cumulative register.")
 @option("--rollover", type=float, metavar="N", help="Where a counter starts again.")
 @option("--tz", metavar="ZONE", help="The building's clock, for times that have a zone.")
-@option("--holiday", "holidays", multiple=True, type=date.fromisoformat, metavar="DATE", help="Repeatable.")
+@option(
+    "--holiday",
+    "holidays",
+    multiple=True,
+    type=date.fromisoformat,
+    metavar="DATE",
+    help="Repeatable.",
+)
 @option("--zeros", type=click.Choice(["outages", "real"]), help="What readings of 0 are.")
 @option("--extrapolate", is_flag=True, help="Allow seasons and weather that the baseline lacks.")
 @output_options
@@ -66,6 +88,12 @@ def savings(
         raise click.UsageError("--temp and --energy are the same column")
     options, output = reading_options(rest), Output(as_json, as_csv, plot)
     with from_options():
-        job = checked(Job((temp,), energy, **{name: rest.pop(name) for name in ("by", "time", "clock", "where")}))
+        job = checked(
+            Job(
+                (temp,),
+                energy,
+                **{name: rest.pop(name) for name in ("by", "time", "clock", "where")},
+            )
+        )
         study = Study(**rest | {"tz": rest["tz"] or options.source_tz})
     report_savings(files, job, study, options, output)

@@ -19,7 +19,9 @@ from .reading import Options, Reader
 from .sentinels import Sentinels
 
 
-def report_savings(paths: Sequence[str], job: Job, study: Study, options: Options, output: Output) -> None:
+def report_savings(
+    paths: Sequence[str], job: Job, study: Study, options: Options, output: Output
+) -> None:
     reader, results = Reader(paths, options=options, **job.wanted), dict[Any, Any]()
     ends = sorted([*study.baseline, *study.reporting])
     days = np.arange(np.datetime64(ends[0]), np.datetime64(ends[-1]) + 1)
@@ -28,8 +30,12 @@ def report_savings(paths: Sequence[str], job: Job, study: Study, options: Option
         try:
             results[key], meter = study.of_meter(*columns)
         except om.Error as error:
-            reason = str(error).replace("zeros='outages' or zeros='real'", "--zeros outages or --zeros real")
-            results[key] = type(error)(reason.replace("allow it to extrapolate", "give --extrapolate"))
+            reason = str(error).replace(
+                "zeros='outages' or zeros='real'", "--zeros outages or --zeros real"
+            )
+            results[key] = type(error)(
+                reason.replace("allow it to extrapolate", "give --extrapolate")
+            )
             continue
         if output.plot:
             own = meter.by_day(days, study.zeros == "outages")
@@ -42,15 +48,38 @@ def report_savings(paths: Sequence[str], job: Job, study: Study, options: Option
 
         shown = days <= np.datetime64(study.reporting[1])
         first = int(np.searchsorted(days, np.datetime64(study.reporting[0])))
-        output.save_picture(lambda: retrofit(result, days[shown], totals[:, shown], first, str(job.y)))
-    fits = [Fit((key,), 0, 0, None, str(own)) if isinstance(own, om.Error) else Fit((key,), own.n, 0, own, "ok") for key, own in results.items() if job.by]
-    fits.append(Fit(((None,) * len(job.by),) if job.by else (), result.n, 0, result, "total" if job.by else "ok"))
+        output.save_picture(
+            lambda: retrofit(result, days[shown], totals[:, shown], first, str(job.y))
+        )
+    fits = [
+        Fit((key,), 0, 0, None, str(own))
+        if isinstance(own, om.Error)
+        else Fit((key,), own.n, 0, own, "ok")
+        for key, own in results.items()
+        if job.by
+    ]
+    fits.append(
+        Fit(
+            ((None,) * len(job.by),) if job.by else (),
+            result.n,
+            0,
+            result,
+            "total" if job.by else "ok",
+        )
+    )
     tally = reader.tally
     remarks = [f"{tally.read:,} rows: {tally.filtered:,} filtered, {tally.bad:,} bad"]
-    output.print_fits(f"{result.model}: {job.subject}", job.by, fits, remarks + [f"Skipped {each}" for each in tally.examples])
+    output.print_fits(
+        f"{result.model}: {job.subject}",
+        job.by,
+        fits,
+        remarks + [f"Skipped {each}" for each in tally.examples],
+    )
 
 
-def _meters(reader: Reader, job: Job, study: Study, options: Options) -> Iterator[tuple[Any, np.ndarray]]:
+def _meters(
+    reader: Reader, job: Job, study: Study, options: Options
+) -> Iterator[tuple[Any, np.ndarray]]:
     """Each key, with its seconds, temperatures and energy. They must be sorted, so all are held."""
     parts: dict[Any, list[np.ndarray]] = {}
     sentinels = Sentinels(str(job.y))
@@ -62,14 +91,22 @@ def _meters(reader: Reader, job: Job, study: Study, options: Options) -> Iterato
             raise om.Error("these times have a zone: give the building's own clock with --tz")
         refused = np.flatnonzero((temperatures < COLDEST) | (temperatures > HOTTEST)).tolist()
         for row in refused:
-            reader.reject(chunk, row, om.InvalidObservation(f"{temperatures[row]:g} {IMPLAUSIBLE}"), job.x[0])
+            reader.reject(
+                chunk, row, om.InvalidObservation(f"{temperatures[row]:g} {IMPLAUSIBLE}"), job.x[0]
+            )
         sentinels.add(chunk, refused)
         table = np.array([times.seconds, temperatures, chunk.numbers[str(job.y)]])
         table[1, refused] = np.nan
-        codes, keys = key_column(tuple(chunk.keys[name] for name in job.by)) if job.by else (np.zeros(len(chunk), int), [None])
+        codes, keys = (
+            key_column(tuple(chunk.keys[name] for name in job.by))
+            if job.by
+            else (np.zeros(len(chunk), int), [None])
+        )
         order = np.flatnonzero(np.isfinite(times.seconds))
         order = order[np.argsort(codes[order], kind="stable")]
-        for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(order) else ():
+        for rows in (
+            np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(order) else ()
+        ):
             parts.setdefault(keys[codes[rows[0]]], []).append(table[:, rows])
     if "none" not in options.missing and not study.counter:
         sentinels.check()

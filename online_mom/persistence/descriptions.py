@@ -14,7 +14,12 @@ from online_mom.settings import parameters_of
 NESTED = ("template", "model")  # the settings that are streams themselves
 _FREE = ("seed", "absent", "percentiles")  # settings that do not change what the sums mean
 _MAX_DEPTH = 6
-_APPLICATIONS = {"Calls": "callcenter", "Patience": "callcenter", "ChangePoint": "energy", "Baseline": "energy"}
+_APPLICATIONS = {
+    "Calls": "callcenter",
+    "Patience": "callcenter",
+    "ChangePoint": "energy",
+    "Baseline": "energy",
+}
 
 
 def check_descriptions(mine: dict[str, Any], theirs: dict[str, Any]) -> None:

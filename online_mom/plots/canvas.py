@@ -34,7 +34,11 @@ def canvas(
 
 def legend_below(figure: Figure, *handles_and_labels: Any) -> None:
     """Outside the axes, where it can hide no data."""
-    labels = handles_and_labels[1] if handles_and_labels else [label for axes in figure.axes for label in axes.get_legend_handles_labels()[1]]
+    labels = (
+        handles_and_labels[1]
+        if handles_and_labels
+        else [label for axes in figure.axes for label in axes.get_legend_handles_labels()[1]]
+    )
     across = min(max(int(11 * figure.get_figwidth()) // (max(map(len, labels)) + 8), 1), 5)
     figure.legend(*handles_and_labels, loc="outside lower center", ncols=across, frameon=False)
 

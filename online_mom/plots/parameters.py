@@ -71,7 +71,9 @@ def over_time(fits: Sequence[Fit], level: int, model: str, subject: str) -> Figu
             # A band needs two neighbours, so a point that has none gets a bar.
             known = np.pad(np.isfinite(low), 1)
             if len(lone := np.flatnonzero(known[1:-1] & ~known[:-2] & ~known[2:])):
-                axes.vlines([starts[i] for i in lone], low[lone], high[lone], color=f"C{colour}", alpha=0.5)
+                axes.vlines(
+                    [starts[i] for i in lone], low[lone], high[lone], color=f"C{colour}", alpha=0.5
+                )
         _fit_view(axes, readings[:, np.concatenate([*lines.values()])])
         axes.set_ylabel(literal(name, 24))
     if isinstance(start := fits[0].keys[level], datetime):

@@ -24,9 +24,19 @@ def retrofit(result: Estimate, days: Any, totals: np.ndarray, first: int, unit: 
     part = np.maximum(counted.cumsum() / max(counted.sum(), 1), 0)
     # What the result adds for missing readings is spread evenly, so the line ends at the result.
     saved = np.nancumsum(gaps) + part * (result.params["avoided"] - np.nansum(gaps))
-    reach = (high - low) / 2 * np.sqrt((part + part * part) / 2)  # half is noise, and half the fit's
+    reach = (
+        (high - low) / 2 * np.sqrt((part + part * part) / 2)
+    )  # half is noise, and half the fit's
     lower.plot(days[first:], saved, color="C2", label="saved so far")
-    lower.fill_between(days[first:], saved - reach, saved + reach, color="C2", alpha=0.2, linewidth=0, label="95% band")
+    lower.fill_between(
+        days[first:],
+        saved - reach,
+        saved + reach,
+        color="C2",
+        alpha=0.2,
+        linewidth=0,
+        label="95% band",
+    )
     lower.axhline(0, color=DATA, zorder=1)
     lower.set_ylabel(literal(f"{unit} saved", 40))
     lower.xaxis.set_major_formatter(dates.ConciseDateFormatter(lower.xaxis.get_major_locator()))

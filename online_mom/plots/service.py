@@ -53,7 +53,9 @@ def _needed(offered: np.ndarray, whole: Any, span: float, target: float) -> list
     """For each interval's own count as a known rate, with the handling of the whole history."""
     queued, patience = 1 - whole.never_queued / whole.offered, patience_of(whole)
     needed = {
-        count: staffing(count * queued, whole.aht, target, whole.within, patience=patience, per=span)
+        count: staffing(
+            count * queued, whole.aht, target, whole.within, patience=patience, per=span
+        )
         for count in np.unique(offered[offered > 0]).tolist()
     }
     return [needed[count].agents if count > 0 else np.nan for count in offered.tolist()]

@@ -14,9 +14,7 @@ from online_mom.reports.table import Table, distinct
 def frame_library(backend: Any) -> Any:
     import narwhals
 
-    library = narwhals.Implementation.from_backend(
-        "pyarrow" if backend == "arrow" else backend
-    )
+    library = narwhals.Implementation.from_backend("pyarrow" if backend == "arrow" else backend)
     if library is narwhals.Implementation.UNKNOWN:
         raise Error(f"backend must be 'pandas', 'polars' or 'pyarrow', not {backend!r}")
     return library

@@ -20,7 +20,9 @@ def test_the_report_is_that_of_pandas(run, log, picture):
         answered = own[own.outcome == "AGENT"]
         assert (record["key"], record["statistics"]["answered"]) == (queue, len(answered))
         expected = (answered.wait <= 60).sum() / len(own), answered.handle.mean()
-        assert (record["params"]["service_level"], record["params"]["aht"]) == pytest.approx(expected)
+        assert (record["params"]["service_level"], record["params"]["aht"]) == pytest.approx(
+            expected
+        )
     assert Path("calls.png").exists() == bool(picture)
 
 
@@ -36,7 +38,9 @@ def test_the_plan(run, log):
     assert rows.calls.sum() == pytest.approx(3000, rel=0.02)
     assert (rows.agents == 2 * rows.on_phones).all() and (rows.service_level >= 0.8).all()
     assert "service level promised" in Path("plan.svg").read_text()
-    assert [row["agents"] for row in run("calls", log, LOG, plan, "--json").json()] == [*rows.agents]
+    assert [row["agents"] for row in run("calls", log, LOG, plan, "--json").json()] == [
+        *rows.agents
+    ]
 
 
 def test_an_export_with_clocks_and_a_flag(run):

@@ -104,8 +104,6 @@ class OfCalls(Positional):
         event.x = 0.0 * (values[0] + values[1] + values[2])  # NaN if any of the three is
         return 0
 
-    def update(
-        self, wait: Any, handle: Any, abandoned: Any, w: Value = 1.0, t: Any = None
-    ) -> None:
+    def update(self, wait: Any, handle: Any, abandoned: Any, w: Value = 1.0, t: Any = None) -> None:
         """Take in one call, which arrived at `t`. An abandoned one needs no handle time."""
         self._feed(wait, (handle, abandoned), w, t)
