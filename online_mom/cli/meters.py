@@ -126,7 +126,9 @@ def _from_register(
     step: float,
     rollover: float | None,
 ) -> tuple[np.ndarray, ...]:
-    """The energy and the temperature of each hour, or of each day if the readings are further apart."""
+    """The energy and the temperature of each hour, or of each day if the readings are further
+    apart.
+    """
     period = 3600 if step <= 3600 else step if step < 0.9 * DAY else DAY
     origin = round(seconds[0]) // 3600 * 3600
     intervals = om.Tumbling(om.Moments(1, independent=True), period, origin=origin)

@@ -10,6 +10,9 @@ from online_mom.energy.avoided import portfolio
 from online_mom.energy.bins import COLDEST, HOTTEST
 from online_mom.energy.weather import IMPLAUSIBLE
 from online_mom.reports.fits import Fit
+from online_mom.reports.for_people import keyed_lines
+from online_mom.reports.for_programs import json_record, parts_of
+from online_mom.reports.table import distinct
 from online_mom.scopes.key_columns import key_column
 
 from .job import Job
@@ -17,6 +20,15 @@ from .meters import Study
 from .output import Output
 from .reading import Options, Reader
 from .sentinels import Sentinels
+
+_FIGURES = [
+    "predicted",
+    "used",
+    "cv_rmse",
+    "meets_guideline_14",
+    "baseline_coverage",
+    "reporting_coverage",
+]
 
 
 def report_savings(
@@ -43,38 +55,47 @@ def report_savings(
     result = portfolio(results) if job.by else results[None]
     if isinstance(result, om.Error):
         raise result
-    if output.plot:
+    first, last = (int((day - ends[0]).days) for day in study.reporting)
+
+    def draw() -> Any:
         from online_mom.plots.retrofit import retrofit
 
-        shown = days <= np.datetime64(study.reporting[1])
-        first = int(np.searchsorted(days, np.datetime64(study.reporting[0])))
-        output.save_picture(
-            lambda: retrofit(result, days[shown], totals[:, shown], first, str(job.y))
-        )
+        return retrofit(result, days, totals, slice(first, last + 1), str(job.y))
+
+    output.save_picture(draw)
     fits = [
         Fit((key,), 0, 0, None, str(own))
         if isinstance(own, om.Error)
         else Fit((key,), own.n, 0, own, "ok")
         for key, own in results.items()
         if job.by
-    ]
-    fits.append(
-        Fit(
-            ((None,) * len(job.by),) if job.by else (),
-            result.n,
-            0,
-            result,
-            "total" if job.by else "ok",
-        )
-    )
+    ] + [Fit((), result.n, 0, result, "total" if job.by else "ok")]
     tally = reader.tally
-    remarks = [f"{tally.read:,} rows: {tally.filtered:,} filtered, {tally.bad:,} bad"]
-    output.print_fits(
-        f"{result.model}: {job.subject}",
-        job.by,
-        fits,
-        remarks + [f"Skipped {each}" for each in tally.examples],
+    account = f"{tally.read:,} rows: {tally.filtered:,} filtered, {tally.bad:,} bad"
+    output.print_one_of(
+        lambda: map(json_record, fits),
+        lambda: _rows(job.by, fits),
+        lambda: keyed_lines(f"{result.model}: {job.subject}", job.by, fits),
+        [account, *(f"Skipped {example}" for example in tally.examples)],
     )
+
+
+def _rows(by: Sequence[str], fits: list[Fit]) -> Iterator[list[Any]]:
+    names = [
+        f"{name}{end}" for name in ("avoided", "fraction") for end in ("", "_se", "_low", "_high")
+    ]
+    yield [*distinct([*by, "n", *names, *_FIGURES]), "status"]
+    for keys, n, _, estimate, status in fits:
+        cells: list[Any] = [None] * (len(names) + len(_FIGURES))
+        if estimate:
+            errors, limits = estimate.std_errors, estimate.conf_int()
+            cells = [
+                each
+                for name, value in estimate.params.items()
+                for each in (value, errors[name], *limits[name])
+            ]
+            cells += map(estimate.statistics.get, _FIGURES)
+        yield [*(parts_of(keys) or [None] * len(by)), n, *cells, status]
 
 
 def _meters(
@@ -97,8 +118,9 @@ def _meters(
         sentinels.add(chunk, refused)
         table = np.array([times.seconds, temperatures, chunk.numbers[str(job.y)]])
         table[1, refused] = np.nan
+        by = tuple(chunk.keys[name] for name in job.by)
         codes, keys = (
-            key_column(tuple(chunk.keys[name] for name in job.by))
+            key_column(by if len(by) > 1 else by[0])
             if job.by
             else (np.zeros(len(chunk), int), [None])
         )
