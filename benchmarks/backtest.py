@@ -24,11 +24,7 @@ def by_plan(history):
     slots = (
         rows.weekday.map(WEEKDAYS.index) * 48 + pd.to_timedelta(rows.interval + ":00") // HALF_HOUR
     )
-<<<<<<< HEAD
     return rows.set_index(slots).select_dtypes("number").reindex(range(336), fill_value=0)
-=======
-    return rows.set_index(slots).reindex(range(336), fill_value=0)
->>>>>>> main
 
 
 def by_averages(history):

@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from online_mom.callcenter.amounts import amount, share
-from online_mom.callcenter.calls import Calls
-from online_mom.callcenter.demand import forecast
-from online_mom.callcenter.history import (
+from online_mom.callcenter.arrivals import (
     UNLIKELY,
     by_start,
     count_of,
@@ -18,6 +16,8 @@ from online_mom.callcenter.history import (
     intervals_in,
     span_of,
 )
+from online_mom.callcenter.calls import Calls
+from online_mom.callcenter.demand import forecast
 from online_mom.callcenter.planning import Queue
 from online_mom.callcenter.pooling import pooled_means, pooled_volumes
 from online_mom.callcenter.workload import Handling, handling_of, patience_of

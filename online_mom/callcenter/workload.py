@@ -10,9 +10,9 @@ from online_mom._kernels import Field, Univariate
 from online_mom.accumulators.inputs import checked_column
 from online_mom.accumulators.moments import Moments
 from online_mom.callcenter.amounts import amount, duration
+from online_mom.callcenter.arrivals import intervals_in, open_counts, span_of
 from online_mom.callcenter.calls import Calls
 from online_mom.callcenter.demand import Demand, forecast, likely_spreads
-from online_mom.callcenter.history import intervals_in, open_counts, span_of
 from online_mom.callcenter.patience import Patience
 from online_mom.contract import Contract
 from online_mom.errors import Error, NotEnoughData

@@ -1,9 +1,6 @@
 """Which columns of a log feed `Calls`, and what `calls` prints and draws of the result."""
 
-import csv
-import json
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,15 +9,14 @@ import click
 
 import online_mom as om
 from online_mom.callcenter.roster import Goals, Shift, shifts
-from online_mom.display import key_text, printable
+from online_mom.display import key_text
 from online_mom.reports.fits import Fit, fits_of
 from online_mom.reports.for_people import _aligned
-from online_mom.reports.for_programs import _cell, _plain, parts_of
+from online_mom.reports.for_programs import _plain, parts_of
 
 from .job import Job
 from .output import Output
 from .reading import Comparison
-from .terminal import warn
 
 Plans = dict[Any, list[Shift]]  # by key, which is () without --by
 _SHOWN = {"calls": ".1f", "aht": ".0f", "service_level": ".3f", "occupancy": ".2f"}
@@ -70,7 +66,7 @@ class CallsOutput(Output):
         parts = {key: own for key, own in parts.items() if own.n}
         plans = self._plans(parts, remarks) if self.plan else {}
         try:  # first, as printing into `head` ends the run
-            self._picture(parts, plans)
+            self.save_picture(lambda: self._figure(parts, plans))
         finally:
             if self.plan:
                 rows = [[*key, *shift] for key, own in plans.items() for shift in own]
@@ -79,11 +75,10 @@ class CallsOutput(Output):
                 titles = [*_COUNTED, *(t for name in _REPORTED for t in (name, "95% limits"))]
                 rows = [*map(_reported, fits_of(state))]
                 self._print_rows([*job.by, str(job.time), *titles], rows, remarks)
+            elif self.plot and not self.by_interval:  # the intervals were only for the picture
+                self._print(_without_intervals(state, job), job, remarks)
             else:
-                whole = (
-                    self.plot and not self.by_interval
-                )  # the intervals were only for the picture
-                self._print(_without_intervals(state, job) if whole else state, job, remarks)
+                self._print(state, job, remarks)
 
     def _plans(self, parts: dict[Any, Any], remarks: list[str]) -> Plans:
         """A queue that cannot be planned does not stop the others."""
@@ -98,32 +93,19 @@ class CallsOutput(Output):
         remarks += reasons
         return plans
 
-    def _picture(self, parts: dict[Any, Any], plans: Plans) -> None:
-        if self.plot:
-            import matplotlib
+    def _figure(self, parts: dict[Any, Any], plans: Plans) -> Any:
+        from online_mom.plots.service import of_history, of_plans
 
-            matplotlib.use("agg")  # no window
-            from online_mom.plots.service import of_history, of_plans
-
-            target = self.goals.target
-            figure = of_plans(plans, target) if self.plan else of_history(parts, target)
-            figure.savefig(self.plot, dpi=130)
+        target = self.goals.target
+        return of_plans(plans, target) if self.plan else of_history(parts, target)
 
     def _print_rows(self, titles: list[str], rows: list[list[Any]], remarks: list[str]) -> None:
-        self._prepare_stdout()
-        if self.as_json:
-            records = (json.dumps(_plain(dict(zip(titles, row, strict=True)))) for row in rows)
-            click.echo("[" + ",\n ".join(records) + "]")
-        elif self.as_csv:
-            csv.writer(sys.stdout, lineterminator="\n").writerows(
-                map(_cell, row) for row in (titles, *rows)
-            )
-            sys.stdout.flush()
-        else:
-            click.echo("\n".join([*_table(titles, rows), "", *map(printable, remarks)]))
-            return
-        for remark in remarks:
-            warn(remark)
+        self.print_one_of(
+            lambda: (_plain(dict(zip(titles, row, strict=True))) for row in rows),
+            lambda: [titles, *rows],
+            lambda: _table(titles, rows),
+            remarks,
+        )
 
 
 def _doubts(state: Any, job: Job) -> list[str]:
