@@ -1,6 +1,7 @@
 """How many calls came in each interval of a `Tumbling`, and which intervals were wholly seen."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 from scipy import special
@@ -70,5 +71,5 @@ def open_counts(intervals: Any) -> list[float]:
     mean = max(sum(counts.values()) / len(counts), 1 + 1 / len(counts))
     rate = mean + special.lambertw(-mean * math.exp(-mean)).real
     starts, period = list(counts), intervals._state.calendar.period
-    gaps = [round((b - a) / period) - 1 for a, b in zip(starts, starts[1:], strict=False)]
+    gaps = [round((b - a) / period) - 1 for a, b in pairwise(starts)]
     return [*counts.values()] + [0] * sum(gap for gap in gaps if gap * rate < UNLIKELY)

@@ -1,5 +1,6 @@
 """Calls, service level and agents: of a history over time, or of a plan over the week."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -34,15 +35,25 @@ def of_history(histories: dict[Any, Any], target: float) -> Figure:
         offered, share, low, high = figures.T
         volume.plot(starts, offered, **style)
         level.plot(starts, share, **style | {"linestyle": "none"})
-        level.vlines(starts, low, high, color=style["color"], alpha=0.2, linewidth=1)
+        level.vlines(
+            starts,
+            low,
+            high,
+            color=style["color"],
+            alpha=0.2 if len(fits) > 60 else 0.6,
+            linewidth=1,
+        )
         if whole.aht > 0:
             needed = _needed(offered, whole, span, target)
             agents.plot(starts, needed, drawstyle="steps-mid", **style)
     volume.set_ylabel("calls offered")
     level.set_ylim(-0.03, 1.03)
     level.set_ylabel("service level, 95% limits")
-    agents.set_ylabel("agents needed, in hindsight")
+    agents.set_ylabel("agents needed, " + ("in hindsight" if span <= 3600 else "were calls even"))
     if not isinstance(starts[0], float):
+        if not np.ptp(volume.dataLim.intervalx):
+            reach = timedelta(seconds=span)  # or a lone interval would get an axis of years
+            agents.set_xlim(starts[0] - reach, starts[0] + reach)
         zone = starts[0].tzinfo
         agents.xaxis.set_major_locator(locator := AutoDateLocator(zone))
         agents.xaxis.set_major_formatter(ConciseDateFormatter(locator, zone))
