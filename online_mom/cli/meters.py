@@ -35,7 +35,7 @@ class Study:
         self, seconds: np.ndarray, temperatures: np.ndarray, energy: np.ndarray
     ) -> tuple[Estimate, "Meter"]:
         meter = Meter(self, seconds, temperatures, energy)
-        result = savings(*meter.sides, self.extrapolate, self.zeros)
+        result = savings(meter.sides[0], meter.sides[1], self.extrapolate, self.zeros)
         first, last = meter.days[[0, -1]].tolist()
         if min(*self.baseline, *self.reporting) < first or last + timedelta(1) < max(
             *self.baseline, *self.reporting

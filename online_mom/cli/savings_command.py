@@ -95,5 +95,6 @@ def savings(
                 **{name: rest.pop(name) for name in ("by", "time", "clock", "where")},
             )
         )
-        study = Study(**rest | {"tz": rest["tz"] or options.source_tz})
+        rest["tz"] = rest["tz"] or options.source_tz
+        study = Study(**rest)
     report_savings(files, job, study, options, output)

@@ -47,7 +47,7 @@ def test_intervals_cover_busy_and_quiet_hours(school):
     )
     inside, weekday, hour = (
         (low <= rows.kwh) & (rows.kwh <= high),
-        rows.t.dt.weekday < 5,
+        rows.t.dt.day_of_week < 5,
         rows.t.dt.hour,
     )
     for part in weekday & hour.between(6, 11), weekday & hour.between(12, 17), hour < 5, ~weekday:
@@ -131,15 +131,12 @@ def test_auto_takes_no_segment_too_narrow_for_its_slope():
 
 
 def test_intervals_cover_in_the_season_of_a_seasonal_load():
-    times = pd.date_range("2024", "2025", freq="4h")
-    temp = office(times)[0]["T"]
-    heat = np.maximum(58 - temp, 0) * np.random.default_rng(2).gamma(16, 1 / 16, len(temp))
-    model, rows = split(pd.DataFrame({"t": times, "temp_f": temp, "kwh": heat}))
-    rows = rows[rows.t.dt.month.isin([12, 1, 2])]
-    low, high = np.transpose(
-        [
-            model.predict_interval({"temp_f": x}, t=t)
-            for x, t in zip(rows.temp_f, rows.t, strict=True)
-        ]
-    )
-    assert ((low <= rows.kwh) & (rows.kwh <= high)).mean() >= 0.9
+    times, rng, inside = pd.date_range("2024", "2025", freq="4h"), np.random.default_rng(0), []
+    for _ in range(6):
+        temp = 55 - 20 * np.cos(times.day_of_year.to_numpy() / 58.1) + rng.normal(0, 5, len(times))
+        heat = np.maximum(58 - temp, 0) * rng.gamma(16, 1 / 16, len(temp))
+        model, rows = split(pd.DataFrame({"t": times, "temp_f": temp, "kwh": heat}))
+        for t, x, y in rows[rows.t.dt.month.isin([12, 1, 2])].itertuples(index=False):
+            low, high = model.predict_interval({"temp_f": x}, t=t)
+            inside.append(low <= y <= high)
+    assert np.mean(inside) >= 0.9

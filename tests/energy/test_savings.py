@@ -238,7 +238,8 @@ def test_another_interval_between_readings_is_refused(model):
 def test_days_of_the_week_that_the_baseline_lacks_are_refused(baseline, reporting):
     with pytest.raises(om.NotEnoughData, match="no readings for Sat, Sun"):
         savings(
-            days(Baseline(), baseline[baseline.date.dt.weekday < 5]), days(Baseline(), reporting)
+            days(Baseline(), baseline[baseline.date.dt.day_of_week < 5]),
+            days(Baseline(), reporting),
         )
 
 
