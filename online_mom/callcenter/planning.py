@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from online_mom.callcenter.amounts import duration, share
+from online_mom.callcenter.calls import Calls
 from online_mom.callcenter.demand import Demand, over_days
 from online_mom.callcenter.erlang import Service, erlang_a, erlang_c
 from online_mom.callcenter.workload import Handling, demand_of, handling_of, patience_of
+from online_mom.contract import Contract
 from online_mom.errors import Error
 from online_mom.settings import whole_number
 
@@ -36,7 +38,7 @@ def staffing(
     arrival_rate: Any,
     handle: Any,
     target: float = 0.8,
-    within: Any = 20,
+    within: Any = None,
     *,
     patience: Any = None,
     per: Any = None,
@@ -52,6 +54,7 @@ def staffing(
     The model is Erlang C, with the mean wait corrected for the variance of the handle times
     (Allen–Cunneen). With `patience`, a `Patience`, `Calls` or a mean, it is Erlang A. With
     `agents`, the result is the service that so many give. A timedelta is taken as seconds.
+    `within` is 20 by default, or that of a `Calls` among the arguments.
 
     >>> handle = om.Moments()
     >>> handle.update_many([40, 95, 130, 210, 540])
@@ -59,6 +62,11 @@ def staffing(
     >>> s.agents, round(s.service_level, 3)
     (10, 0.836)
     """
+    if within is None:
+        models = [
+            own._leaf for own in (arrival_rate, handle, patience) if isinstance(own, Contract)
+        ]
+        within = next((own.within for own in models if isinstance(own, Calls)), 20)
     handling, demand = handling_of(handle), demand_of(arrival_rate, per)
     queue = Queue(demand, handling, duration("within", within), patience_of(patience))
     target = share("target", target)

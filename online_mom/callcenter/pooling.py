@@ -18,7 +18,7 @@ class Volumes(NamedTuple):
 
 def pooled_volumes(counts: np.ndarray, weekdays: np.ndarray) -> Volumes:
     """`counts` is by day and interval, with NaN where the lines were closed or not seen."""
-    counts = _without_surges(counts, weekdays)
+    counts = _without_lulls(_without_surges(counts, weekdays), weekdays)
     member = (weekdays == np.arange(7)[:, None]).astype(float)
     seen, filled = member @ ~np.isnan(counts), np.nan_to_num(counts)
     totals = member @ filled
@@ -49,6 +49,20 @@ def _without_surges(counts: np.ndarray, weekdays: np.ndarray) -> np.ndarray:
         own[comparable & (own > 3 * second + 5 * np.sqrt(second + 1))] = np.nan
         counts[weekdays == weekday] = own
     return counts
+
+
+def _without_lulls(counts: np.ndarray, weekdays: np.ndarray) -> np.ndarray:
+    """A day or an interval with under a third of like days' calls was a holiday or an outage."""
+    kept = counts.copy()
+    for day, own in enumerate(counts):
+        others = np.ma.masked_invalid(
+            counts[(weekdays == weekdays[day]) & (np.arange(len(counts)) != day)]
+        )
+        if len(others):
+            third = np.ma.median(others, axis=0).filled(0) / 3 * ~np.isnan(own)
+            shut = np.nansum(own) < third.sum() - 2 * np.sqrt(third.sum())
+            kept[day, shut | (own < third - 2 * np.sqrt(third))] = np.nan
+    return kept
 
 
 def _level_times_shape(totals: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -116,8 +116,8 @@ def shifts(history: Any, goals: Goals) -> list[Shift]:
 
 
 def check_period(intervals: Any) -> None:
-    if (span := span_of(intervals)) % 1 or DAY % span:
-        raise Error(f"a plan needs intervals that divide a day, such as 30 minutes, not {span:g} s")
+    if (span := span_of(intervals)) % 1 or DAY % span or span > 3600:
+        raise Error(f"a plan needs intervals of up to an hour that divide a day, not {span:g} s")
 
 
 def _checked(history: Any) -> Any:

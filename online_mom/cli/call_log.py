@@ -109,15 +109,25 @@ class CallsOutput(Output):
 
 
 def _doubts(state: Any, job: Job) -> list[str]:
-    """Hang-ups that the test has missed look like answered calls with no handle time."""
-    calls = state._plain()
+    """Blanks are seldom spread evenly: they mark one kind of call, which would then be left out."""
+    calls, (wait, _, abandoned) = state._plain(), job.x
     untimed = round(calls.answered - calls._totals()["handled"])
     if not calls.abandoned and untimed + calls.n_missing > 0.02 * calls.n:
         raise om.Error(
-            f"no call meets --abandoned {job.x[2]!r}, but {untimed + calls.n_missing:,} have no "
-            f"handle time or lack a value: check the test, or give --where '{job.x[1]}>0'"
+            f"no call meets --abandoned {abandoned!r} and has a wait, but "
+            f"{untimed + calls.n_missing:,} have no handle time or lack a value: check the test "
+            "and the waits, or leave those rows out with --where"
         )
-    remark = f"{untimed:,} answered calls have a handle time of 0, and are left out of aht"
+    if calls.n_missing > 0.05 * (calls.n + calls.n_missing):
+        raise om.Error(
+            f"{calls.n_missing:,} calls lack a wait, a handle time or an outcome, and the figures "
+            "would be wrong without them. If a blank means not abandoned, give a test such as "
+            f"--abandoned 'COLUMN==Y'. To leave them out, give --where '{wait}>=0' or the like"
+        )
+    remark = (
+        f"{untimed:,} answered calls have a handle time of 0, and are left out of aht. If they "
+        "were lost, give a test such as --abandoned 'outcome!=AGENT'"
+    )
     return [remark] if untimed else []
 
 

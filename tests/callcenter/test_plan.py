@@ -130,3 +130,21 @@ def test_the_backtest_on_the_bank():
 def test_bad_arguments(wrong, cause):
     with pytest.raises(om.Error, match=cause):
         plan(**{"history": history([0, 5])} | wrong)
+
+
+@pytest.mark.parametrize("weeks", [2, 4])
+@pytest.mark.parametrize("kept", [1, 120])
+def test_a_holiday_with_stray_calls_or_half_a_day_does_not_lower_a_plan(weeks, kept):
+    day = np.arange(9 * 3600, 11 * 3600, 30)  # 60 calls in each of four half-hours
+    t = np.concatenate(
+        [7 * 86400 * week + (day[:kept] if week == 0 else day) for week in range(weeks)]
+    )
+    history = om.Tumbling(Calls(within=60), 1800)
+    history.update_many([0] * len(t), [180] * len(t), [False] * len(t), t=t)
+    assert plan(history).calls.tolist() == pytest.approx([60] * 4)
+    assert staffing(60, history, per=1800) == staffing(60, history, within=60, per=1800)
+
+
+def test_long_intervals_are_refused():
+    with pytest.raises(om.Error, match="up to an hour"):
+        plan(om.Tumbling(Calls(), "day"))

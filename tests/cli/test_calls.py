@@ -66,3 +66,14 @@ def test_an_export_with_clocks_and_a_flag(run):
 )
 def test_mistakes(run, log, words, status, cause):
     assert cause in run("calls", log, words, status=status).err
+
+
+def test_a_column_that_is_blank_for_one_kind_of_call(run, tmp_path):
+    rows = [
+        f"2026-03-02 09:00:{i:02},5,{'' if i % 4 == 0 else 60},{'Y' * (i % 4 == 0)}"
+        for i in range(40)
+    ]
+    (tmp_path / "log.csv").write_text("\n".join(["t,wait,handle,lost", *rows]))
+    command = "calls log.csv --time t --wait wait --handle handle --json --abandoned"
+    assert "COLUMN==Y" in run(command, "lost", status=1).err
+    assert run(command, "lost==Y").json()[0]["params"]["service_level"] == 0.75
