@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import online_mom as om
 
 from ..job import Job
-from .events import Event, Key, goes_by_time
+from .feed_events import Event, Key, goes_by_time
 
 _HOUR = 3600
 

@@ -12,9 +12,9 @@ import numpy as np
 from ..job import Job
 from ..reading import Chunk, Delivery, FeedReader, Options
 from ..reading.names import positions
-from .events import Event
-from .history import hashed
+from .feed_events import Event
 from .payloads import Payloads
+from .remembered import hashed
 from .repeats import counter_in
 
 

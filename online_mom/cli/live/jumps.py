@@ -8,7 +8,7 @@ from typing import Any
 
 from online_mom.reports.for_people import span_text
 
-from .events import Event, Key, Reject
+from .feed_events import Event, Key, Reject
 
 _DOUBTS = 3  # events that go on from before a jump, after which it is bad
 _MOST_WAITING = 8

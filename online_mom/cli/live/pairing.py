@@ -6,7 +6,7 @@ from typing import Any
 
 from ..job import Job
 from ..reading import TOPIC
-from .events import Event, Key
+from .feed_events import Event, Key
 
 _SENDERS_KEPT = 100_000
 

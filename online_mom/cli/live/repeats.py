@@ -14,8 +14,8 @@ from typing import Any
 
 from online_mom.errors import Error
 
-from .events import Event
-from .history import REMEMBERED, History, Marks, hashed, marks_of
+from .feed_events import Event
+from .remembered import REMEMBERED, History, Marks, hashed, marks_of
 
 _LONGEST_STEP = 16  # of a counter that goes on past lost messages
 _LONGEST_COINCIDENCE = 1000  # a longer run of look-alikes is a replay

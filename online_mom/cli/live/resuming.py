@@ -11,7 +11,7 @@ from online_mom.persistence.envelope import decode
 
 from ..job import Job
 from ..saved import Saved
-from .events import Event
+from .feed_events import Event
 from .journal import Journal
 from .tracker import Intake, Tracker, ignore
 

@@ -13,7 +13,7 @@ from online_mom.reports.fits import key_titles
 from ..job import Job
 from ..reading import TimeColumn
 from .alarms import Alarm, Alarms
-from .events import Event, Key, Reject, add_events, goes_by_time
+from .feed_events import Event, Key, Reject, add_events, goes_by_time
 from .jumps import Jumps
 from .pairing import Pairing
 from .repeats import Repeats

@@ -14,8 +14,8 @@ from ..job import Job
 from ..reading import Delivery, Options
 from .checkpoint import Checkpoint, locked
 from .decoding import Decoder
-from .events import Event
 from .feed import Feed
+from .feed_events import Event
 from .repeats import UnclearReplay
 from .resuming import resumed
 from .screen import Display

@@ -2,10 +2,10 @@
 
 from .chunks import Chunk, Chunker, Tally
 from .deliveries import TOPIC, Delivery, FeedReader
+from .file_options import Options
 from .keys import Keys
 from .names import match_column
 from .numbers import Numbers
-from .options import Options
 from .problems import Ambiguous, ReadError
 from .reader import Reader
 from .times import TimeColumn, Times

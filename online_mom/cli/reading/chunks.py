@@ -10,9 +10,9 @@ import pyarrow as pa
 from .batch import Batch
 from .cells import Column, Faults, Rule
 from .clocks import Clocks
+from .file_options import Options
 from .keys import Keys
 from .numbers import Numbers
-from .options import Options
 from .problems import Ambiguous, ReadError, shown
 from .times import TimeColumn, Times
 from .where import Comparison, Filter

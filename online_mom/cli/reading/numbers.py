@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from .cells import Column, Rule, bytes_of, cast_or_none, nulled, texts_in
 from .conventions import Convention
-from .options import Options
+from .file_options import Options
 from .problems import Ambiguous, ReadError, shown
 
 MISSING = {

@@ -22,8 +22,8 @@ import pyarrow as pa
 from .batch import Batch
 from .columnar import ARROW_FILE, ARROW_STREAM, PARQUET, read_columnar
 from .delimited import read_delimited
+from .file_options import Options
 from .json_lines import read_json_lines
-from .options import Options
 from .problems import ReadError
 from .text import read_blocks
 from .workbook import read_workbook

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from .cells import Column, Rule, cast_or_none, nulled, texts_in
 from .dates import DateOrder, compact_date, parse_date, seconds_of
+from .file_options import Options
 from .numbers import Numbers
-from .options import Options
 from .problems import Ambiguous, ReadError, shown
 
 Kind: TypeAlias = Literal["aware", "naive", "seconds"]

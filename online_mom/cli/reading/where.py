@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from .cells import Column, Rule
 from .dates import seconds_of
+from .file_options import Options
 from .keys import Keys
 from .numbers import Numbers
-from .options import Options
 from .problems import Ambiguous, ReadError, shown
 from .times import Times
 

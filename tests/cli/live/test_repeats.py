@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from online_mom.cli.live import history
+from online_mom.cli.live import remembered
 
 
 def readings(count, value=lambda i: 10 + i % 3, modulus=10**9, **fields):
@@ -75,15 +75,15 @@ def test_a_replay_whose_end_cannot_be_found_is_refused(watch, path):
 
 @pytest.mark.parametrize("first", [0, 30])
 def test_a_replay_from_before_the_memory_is_refused(watch, path, monkeypatch, first):
-    monkeypatch.setattr(history, "REMEMBERED", 50)
+    monkeypatch.setattr(remembered, "REMEMBERED", 50)
     watch(id="seq", path=path).send(readings(100)).end()
     run = watch(id="seq", path=path).send(readings(100)[first:])
     assert run.state.n == 100 and run.tracker.repeats.refusal.exact
 
 
 def test_the_memory_is_bounded(watch, monkeypatch):
-    monkeypatch.setattr(history, "REMEMBERED", 50)
-    monkeypatch.setattr(history, "_LANDMARKS", 50)
+    monkeypatch.setattr(remembered, "REMEMBERED", 50)
+    monkeypatch.setattr(remembered, "_LANDMARKS", 50)
     run = watch(id="seq").send(readings(5000))
     assert len(repr(run.tracker.repeats.dump())) < 6000
     assert not run.send(readings(5000)[1000:]).tracker.repeats.refusal.exact

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .events import Event
+from .feed_events import Event
 
 REMEMBERED = 100_000  # more than a broker can have in flight
 _LANDMARKS = 65_536
