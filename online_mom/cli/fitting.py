@@ -16,6 +16,7 @@ from .reading import Chunk, Options, Reader, Tally
 from .repeated_hour import RepeatedHour
 from .saved import Saved
 from .sentinels import Sentinels
+from .series_checks import SeriesChecks
 from .sorting import in_order
 
 
@@ -73,10 +74,13 @@ def _chunks(reader: Reader, job: Job) -> Iterator[Chunk]:
         yield from reader
         return
     night = RepeatedHour(job.y or job.x[0], job.time)
+    series = SeriesChecks(job, job.time)
     for chunk in in_order(reader, job.time):
         if job.readings == "counter":
             night.check(chunk)
+        series.add(chunk)
         yield chunk
+    series.check()
 
 
 def _count_incomplete(chunk: Chunk, refused: Sequence[int]) -> int:

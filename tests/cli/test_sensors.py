@@ -120,3 +120,66 @@ def test_a_counter_through_the_night_when_the_clocks_go_back(run):
     assert "--source-tz" in run("fit", name, FIT, "--time t --counter", status=1).err
     (fit,) = run("fit", name, FIT, "--time t --counter --source-tz America/Denver").json()
     assert (fit["n"], fit["params"]["mean"]) == (5, approx(8))
+
+
+@pytest.mark.parametrize("flag", ["--time-weighted", "--counter"])
+@pytest.mark.parametrize("wrong", [["1970-01-01 00:00"], ["2000-01-01 00:00", "2000-01-01 00:01"]])
+def test_a_stretch_from_an_unset_clock_stops_the_run(run, flag, wrong):
+    rows = [*((t, "a", 0) for t in wrong), *((at(i), k, 20 + i) for i in range(3) for k in "ab")]
+    arguments = "fit", write("t,k,v", rows), FIT, "--time t --by k", flag
+    err = run(*arguments, status=1).err
+    assert f"line {len(wrong) + 1}: the next" in err and "--max-gap" in err
+    run(*arguments, "--max-gap 1h")
+
+
+def test_readings_that_are_all_years_apart_are_a_series(run):
+    rows = [(f"{year}-01-01", 1) for year in (1990, 2000, 2001, 2010)]
+    run("fit", write("t,v", rows), FIT, "--time t --time-weighted")
+
+
+@pytest.mark.parametrize("flag", ["--time-weighted", "--counter"])
+def test_mixed_meters_stop_the_run(run, flag):
+    name = write("t,k,v", [(at(i), k, k + i) for i in range(3) for k in (100, 5000)])
+    assert "--by" in run("fit", name, FIT, "--time t", flag, status=1).err
+    run("fit", name, FIT, "--time t --by k", flag)
+
+
+def test_one_register_may_be_read_faster_than_its_clock_ticks(run):
+    run("fit", write("t,v", [(at(i // 2), i) for i in range(9)]), FIT, "--time t --counter")
+
+
+@pytest.mark.parametrize("code", ["-127", "3.4028235E+38", "-3.4028234663852886e38", "9.96921e36"])
+def test_the_advice_on_a_code_works(run, code):
+    name = write("v", [[20], [code], [22]])
+    option = run("fit", name, FIT, status=1).err.partition("give ")[2].partition(",")[0]
+    assert run("fit", name, FIT, option).json()[0]["params"]["mean"] == 21
+
+
+@pytest.mark.parametrize("footer", [["Total", "Average"], ["Summe"], ["Mean", "Min", "Max:"]])
+def test_a_footer_is_no_data(run, footer):
+    name = write("t,v", [(at(0), 1), (at(1), 3), *((label, 9) for label in footer)])
+    assert "line 4" in run("fit", name, FIT, status=1).err
+    assert run("fit", name, FIT, "--skip-bad").json()[0]["n"] == 2
+
+
+def test_a_name_is_no_footer(run):
+    assert run("fit", write("k,v", [("Ann", 1), ("Max", 3)]), FIT).json()[0]["n"] == 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "order"),
+    [
+        ("250301000000 250401010000", "ymd"),
+        ("2503010000 2504010100", "ymd"),
+        ("010325000000 010425010000", "dmy"),
+        ("202503 202504", "ymd"),
+        ("2025-03 2025-04", None),
+    ],
+)
+def test_short_dates_and_months(run, cells, order):
+    name = write("t,v", [(cell, 1) for cell in cells.split()])
+    arguments = "fit", name, FIT, "--time t --every 1mo"
+    fits = run(*arguments, f"--date-order {order}" if order else "").json()
+    assert [fit["key"][:10] for fit in fits] == ["2025-03-01", "2025-04-01"]
+    if order:
+        assert "--date-order" in run(*arguments, status=1).err

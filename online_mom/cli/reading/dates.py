@@ -60,6 +60,7 @@ def _is_ordered(dates: list[tuple[int, ...]]) -> bool:
 def parse_date(text: str, order: Convention, source_tz: str | None = None) -> datetime | None:
     """None if the text does not look like a date."""
     spelled = re.sub(r"^(\d{4})(\d\d)(\d\d)(?=[t ]\d)", r"\1-\2-\3", text.lower())
+    spelled = re.sub(r"^(\d{4})[-/](\d\d?)$", r"\1-\2-01", spelled)  # a month is its first day
     match = _DATE.fullmatch(spelled.replace("\u202f", " "))
     if not match:
         return None
@@ -95,6 +96,23 @@ def compact_date(number: float, order: str | None) -> datetime:
     if not (match := re.match(form, digits)):
         raise ValueError(digits)
     return datetime.combine(_day(match.groupdict()), time.fromisoformat(digits[8:] or "00"))
+
+
+def short_date(number: float, order: str | None) -> datetime:
+    """Such as 2604130705 or 260413070500: a year of two digits, and a time. Raises ValueError."""
+    digits = repr(number).removesuffix(".0")
+    digits = digits.zfill(len(digits) + len(digits) % 2)
+    if not order or len(digits) not in (10, 12):
+        raise ValueError(digits)
+    day = _day({part: digits[2 * at : 2 * at + 2] for at, part in enumerate(order)})
+    return datetime.combine(day, time.fromisoformat(digits[6:]))
+
+
+def compact_month(number: float, order: str | None) -> datetime:
+    """Such as 202604. Raises ValueError."""
+    if order != "ymd" or number % 1 or not 190_000 < number < 210_000:
+        raise ValueError(number)
+    return datetime(*divmod(int(number), 100), 1)
 
 
 def seconds_of(moment: datetime) -> float:

@@ -99,6 +99,9 @@ class Numbers(Rule):
             value = cell.total_seconds()
         elif isinstance(cell, time):
             value = self._parse(cell.isoformat())
+        elif isinstance(cell, list | dict):
+            kind, part = ("a list", "0") if isinstance(cell, list) else ("an object", "FIELD")
+            raise ReadError(f"{kind} is not a number: in watch, add .{part} to the name for a part")
         else:
             raise ReadError(f"{shown(cell)} is not a number")
         if math.isinf(value):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice, takewhile
 from typing import TypeAlias
 
 from .batch import Batch
@@ -14,7 +15,17 @@ from .problems import ReadError, shown
 Row: TypeAlias = tuple[int, Sequence[object]]  # its line and its cells
 
 HEADER_WITHIN = 100
-_TOTAL = re.compile(r"\W*((grand )?totals?|sum)\W*", re.IGNORECASE)
+_FOOTER = 12  # rows
+_SUMS = (
+    "(grand |sub-?)?total(s|e|es|t| général)?|totaal|sum(me|ma|a)?|som(me|a)?|(ins)?gesamt"
+    "|gesamt(summe|ergebnis)|razem|celkem|yhteensä|toplam|итого|всего|合計|合计|总计"
+)
+_STATISTICS = (
+    "average|avg|mean|median|m(in|ax)(imum)?|count|std?[. ]*(dev)?|standard deviation"
+    "|mittel(wert)?|durchschnitt|anzahl|moyenne|m[eé]dia|promedio|gemiddelde|среднее|平均"
+)
+_TOTAL = re.compile(rf"\W*({_SUMS})\W*", re.IGNORECASE)
+_SUMMARY = re.compile(rf"\W*({_SUMS}|{_STATISTICS})( ?[(\[].*)?\W*", re.IGNORECASE)
 _FIGURE = re.compile(r"[-+−<>$€£( ]*[.,]?\d(?!/[a-z])")  # 1/s is a unit
 _UNIT = re.compile(
     r"[\[(].*[\])]|[^#]*[/°%²³$€£].*|deg.*|[kmgµhc]?(wh?|varh?|vah?|[vajgmlscfk]|pa|hz|bar|btu|m3)"
@@ -64,14 +75,20 @@ def is_blank(cells: Sequence[object]) -> bool:
 
 
 def mark_totals(batch: Batch, backwards: Iterator[Sequence[object]]) -> None:
-    """Suspect a file's last row if it alone says Total. Otherwise that is a key like any other."""
-    label = next(filter(_is_filled, next(backwards, ())), None)
-    if (
-        isinstance(label, str)
-        and _TOTAL.fullmatch(label)
-        and all(label not in r for r in backwards)
-    ):
-        batch.suspect[len(batch.lines) - 1] = ReadError(f"{shown(label)} starts a row of totals")
+    """Suspect the last rows if they sum up the rest. A label that recurs is a key like another."""
+    rows = [*islice(backwards, _FOOTER + 1)]
+    last = [next(filter(_is_filled, cells), None) for cells in rows]
+    labels = [*takewhile(_SUMMARY.fullmatch, map(str, last))]
+    under_figures = any(_FIGURE.match(str(label)) for label in last[len(labels) :][:1])
+    # Max may be a name and Average a grade, so among words they need a Total beside them.
+    if not (under_figures or any(map(_TOTAL.fullmatch, labels))):
+        return
+    above = chain(rows[len(labels) :], backwards) if labels else ()
+    keys = {cell for row in above for cell in row if cell in labels}
+    for at, label in enumerate(labels, 1):
+        if label in keys or labels.count(label) > 1:
+            break
+        batch.suspect[len(batch.lines) - at] = ReadError(f"{shown(label)} starts a row of totals")
 
 
 def _has_letters(text: str) -> bool:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .cells import Column, Rule, cast_or_none, nulled, texts_in
-from .dates import DateOrder, compact_date, parse_date, seconds_of
+from .dates import DateOrder, compact_date, compact_month, parse_date, seconds_of, short_date
 from .file_options import Options
 from .numbers import Numbers
 from .problems import Ambiguous, ReadError, shown
@@ -22,6 +22,8 @@ _DESCRIBED = {"aware": "a date with a zone", "naive": "a date with no zone", "se
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _SERIAL_ZERO = datetime(1899, 12, 30)
 _SAMPLE = 1000
+_MOST = 0.9  # of a column must be dates, so that a slip is the bad cell
+_COMPACT = {"yyyymmdd": compact_date, "yymmddhhmm": short_date, "yyyymm": compact_month}
 
 
 @dataclass(frozen=True)
@@ -143,8 +145,8 @@ class Times(Rule):
             raise Ambiguous(f"{number:.15g} is ambiguous: give {hint} date, or --time-unit s")
         if self._unit == "excel":
             return _SERIAL_ZERO + self._days(number)
-        if self._unit == "yyyymmdd":
-            return compact_date(number, self._options.date_order)
+        if self._unit in _COMPACT:
+            return _COMPACT[self._unit](number, self._options.date_order)
         return number / _PER_SECOND[self._unit]
 
     @staticmethod
@@ -159,20 +161,25 @@ class Times(Rule):
         """The unit that the size of these times points to, if any."""
         if not numbers:
             return None
-        if _are_dates(numbers, self._options.date_order):
-            return "yyyymmdd"
+        shares = {form: _share(numbers, form, self._options.date_order) for form in _COMPACT}
+        if max(shares.values()) >= _MOST:
+            return max(shares, key=shares.__getitem__)
         if all(20_000 <= number < 80_000 for number in numbers):  # as days, 1954 to 2119
             return None
-        if max(numbers) >= 1e5 and any(_are_dates(numbers, o) for o in ("ymd", "dmy", "mdy")):
+        # Until 2033, ten digits are seconds since 1970, though they may spell a short date.
+        forms = ["yyyymmdd"] if 1e8 <= numbers[0] < 2e9 else [*_COMPACT]
+        doubts = (_share(numbers, form, o) for form in forms for o in ("ymd", "dmy", "mdy"))
+        if max(numbers) >= 1e5 and max(doubts) >= _MOST:
             return None
         size = np.median(numbers)  # 1e11 seconds from 1970 is the year 5138
         return next((unit for unit, per in _PER_SECOND.items() if size < 1e11 * per), "ns")
 
 
-def _are_dates(numbers: list[float], order: str | None) -> bool:
-    """Nine in ten will do, so that a slip is the bad cell. Seconds since 1970 are never dates."""
+def _share(numbers: list[float], form: str, order: str | None) -> float:
+    """Of the numbers that are dates in this form."""
     dates = 0
     for number in numbers:
         with contextlib.suppress(ValueError):
-            dates += 1900 <= compact_date(number, order if number < 1e8 else None).year < 2100
-    return dates >= 0.9 * len(numbers)
+            own = None if form == "yyyymmdd" and number >= 1e8 else order
+            dates += 1900 <= _COMPACT[form](number, own).year < 2100
+    return dates / len(numbers)
