@@ -244,3 +244,20 @@ def test_a_checkpoint_of_format_1_resumes(start, tmp_path, name, options, counts
     records = start("watch", options, "--checkpoint", state).send(lines).end().records
     assert [fit["n"] for fit in records[-len(counts) :]] == counts
     assert om.load(state).n == sum(counts)
+
+
+def test_intervals_follow_the_source_zone(start):
+    process = start("watch --x v --model moments --time t --source-tz Europe/Berlin --every 1d")
+    records = process.send("t,v\n2025-03-01 00:30,1\n").end().records
+    assert records[-1]["key"] == "2025-03-01T00:00:00+01:00"
+
+
+@pytest.mark.parametrize("more", ["", "--by k --time-weighted"])
+def test_going_on_from_the_intervals_of_fit(run, start, tmp_path, more):
+    (tmp_path / "old.csv").write_text("k,t,v\na,0,1\na,90000,2\na,180000,3\n")
+    options = f"--x v --model moments --time t --every 1d {more}"
+    run("fit old.csv", options, "--save s")
+    arguments = "watch", options, "--checkpoint", tmp_path / "s"
+    assert "larger --keep" in start(*arguments, "--keep 2").end(status=1).err
+    start(*arguments).send("k,t,v\na,270000,4\n").end()
+    assert len(run("show s --json").json()) == 4

@@ -102,7 +102,7 @@ def watch(
         job = checked(Job(**rest))
         template = model.template(job.x).clone({"independent": independent})
         if every:
-            template = om.Tumbling(template, every, keep=keep or _KEEP, tz=tz)
+            template = om.Tumbling(template, every, keep=keep or _KEEP, tz=tz or options.source_tz)
         empty = job.grouped(_moving(template, window, half_life))
     feed: Feed
     if mqtt:

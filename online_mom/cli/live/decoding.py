@@ -12,6 +12,7 @@ import numpy as np
 from ..job import Job
 from ..reading import Chunk, Delivery, FeedReader, Options
 from ..reading.names import positions
+from ..sentinels import Sentinels, advice
 from .feed_events import Event
 from .payloads import Payloads
 from .remembered import hashed
@@ -25,6 +26,8 @@ class Decoder:
         self.kind: Any = None  # how the times of --time are written
         self._decimal, self._lines = options.decimal, 0
         self._has_format = bool(job.topics)
+        judged = [] if "none" in options.missing else job.wanted["numbers"]
+        self._sentinels = {name: Sentinels(name) for name in judged}
 
     def events(self, delivery: Delivery) -> list[Event]:
         events, start, end = [], 0, len(delivery.texts)
@@ -40,7 +43,7 @@ class Decoder:
         texts = self._payloads.rewritten(delivery.texts, delivery.topics)
         chunk = self.reader.chunk(dataclasses.replace(delivery, texts=texts))
         self._has_format = chunk is not None
-        if not chunk:
+        if not (chunk := chunk and self._without_codes(chunk)):
             return []
         places = (chunk.lines - first).tolist()
         numbers = np.array([chunk.numbers[name] for name in job.wanted["numbers"]])
@@ -63,6 +66,15 @@ class Decoder:
             *self._identities(chunk, [texts[at] for at in places], times, values),
         )
         return [*map(Event._make, zip(*columns, strict=False))]
+
+    def _without_codes(self, chunk: Chunk) -> Chunk:
+        keep = np.ones(len(chunk), bool)
+        for name, column in self._sentinels.items():
+            for row, value in enumerate(chunk.numbers[name].tolist()):
+                if column.is_code(value) and keep[row]:
+                    keep[row] = False
+                    self.reader.reject(chunk, row, advice(value), name)
+        return chunk if keep.all() else chunk.only(keep)
 
     def _identities(
         self, chunk: Chunk, texts: list[str], times: list[float], values: list[Any]

@@ -14,6 +14,7 @@ from .topics import plain_filter
 BARE = "value"  # the field of a payload that is not an object
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _LISTED, _LONGEST_PATH = 1000, 100  # nested fields that nobody asked for serve only in messages
+_FIRST_LINES = 100
 _encode = json.JSONEncoder(sort_keys=True).encode  # one text for one content
 
 
@@ -39,6 +40,7 @@ class Payloads:
             _names_topic(self._numbers[0], plain_filter(each)) for each in job.topics
         )
         self._takes_any_bare = len(self._numbers) == 1 and not (mixed or names_topic)
+        self._lines = 0
         self._is_bare = False  # whether a pipe began with a bare number
 
     def note_opening(self, line: str, decimal: str | None) -> None:
@@ -49,9 +51,11 @@ class Payloads:
     def rewritten(self, texts: list[str], topics: Sequence[str] | None) -> list[str]:
         if topics is not None or self._is_bare:
             return [*map(self.flat, texts, topics or repeat(None))]
-        if self._rewrites_objects:
-            return [self.flat(text, None) if text.lstrip()[:1] == "{" else text for text in texts]
-        return texts
+        # The first lines always, so that a wrong name is answered with the paths that there are.
+        end = len(texts) if self._rewrites_objects else max(_FIRST_LINES - self._lines, 0)
+        self._lines += len(texts)
+        flat = [self.flat(text, None) if text.lstrip()[:1] == "{" else text for text in texts[:end]]
+        return flat + texts[end:]
 
     def flat(self, text: str, topic: str | None) -> str:
         """A text that cannot be rewritten stays as it is, for the reader to report."""

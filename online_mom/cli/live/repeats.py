@@ -60,7 +60,8 @@ class _Sender:
         """How far the counter has gone on from `start`."""
         if start is None or counter == start:
             return math.inf
-        modulus = self.modulus or (start + 1 if start + 1 in _USUAL_MODULI else math.inf)
+        # The last messages of a lap may be lost, so a counter need not be seen at its top.
+        modulus = self.modulus or next((m for m in _USUAL_MODULI if m > start), math.inf)
         return counter - start + (modulus if counter < start else 0)
 
 
@@ -178,12 +179,18 @@ class Repeats:
 
     def _take(self, sender: _Sender, event: Event, marks: Marks) -> None:
         mark, id_mark, values_mark = marks
-        if self._history.places.get(id_mark, -1) >= sender.lap_start:
-            end = sender.counter
+        end, counter = sender.counter, counter_in(event.id)
+        # The lap before may have lost this id, so the id alone need not show that a new one begins.
+        comes_round = (
+            counter is not None
+            and counter < (end or 0)
+            and sender.step(end, counter) <= _LONGEST_STEP
+        )
+        if comes_round or self._history.places.get(id_mark, -1) >= sender.lap_start:
             if end is not None and (end == sender.lap_end or end + 1 in _USUAL_MODULI):
                 sender.modulus = end + 1
             sender.lap_start, sender.lap_end = self._history.taken, end
-        sender.last, sender.counter = mark, counter_in(event.id)
+        sender.last, sender.counter = mark, counter
         if sender.counter is not None:
             sender.lowest = min(sender.lowest, sender.counter)
             if sender.modulus and sender.counter >= sender.modulus:

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import online_mom as om
 from online_mom.errors import Error, IncompatibleState, InvalidState
 from online_mom.persistence.envelope import decode
+from online_mom.persistence.saving import parse
 
 from ..job import Job
 from ..saved import Saved
@@ -22,6 +24,8 @@ def resumed(path: str, job: Job, empty: Any, alarm: float | None) -> tuple[Track
         return Tracker(job, empty, alarm), None
     saved = Saved.read(path)
     try:
+        if _keeps_all(saved.state) and not _keeps_all(empty):
+            saved.state = _bounded(saved.state, empty, path)
         saved.state._check_agrees(empty)
         for name, now in vars(job).items():
             before = getattr(saved.job, name)
@@ -36,6 +40,27 @@ def resumed(path: str, job: Job, empty: Any, alarm: float | None) -> tuple[Track
         )
     with _consistency(path):
         return _tracker_of(saved, job, alarm), saved.session
+
+
+def _keeps_all(state: Any) -> bool:
+    return any(isinstance(scope, om.Tumbling) and not scope.keep for scope in state._nesting())
+
+
+def _unbounded(state: Any) -> Any:
+    if isinstance(state, om.Tumbling):
+        return state.clone({"keep": None})
+    return state.clone({"template": _unbounded(state.template)}) if state._nesting() else state
+
+
+def _bounded(state: Any, empty: Any, path: str) -> Any:
+    """The intervals that `fit` saved, under the bound of --keep. None is dropped unseen."""
+    state._check_agrees(_unbounded(empty))
+    bounded = empty.clone()
+    try:
+        bounded._state.restore(parse(om.dumps(state)).data)
+    except (InvalidState, ValueError):
+        raise Error(f"{path} spans more intervals than are kept: give a larger --keep") from None
+    return bounded
 
 
 def caught_up(saved: Saved, path: str) -> Saved:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +15,14 @@ from ..reading import TimeColumn
 from .alarms import Alarm, Alarms
 from .feed_events import Event, Key, Reject, add_events, goes_by_time
 from .jumps import Jumps
+from .key_states import advanced_apart, saved_part, with_part
 from .pairing import Pairing
+from .present import Present
 from .repeats import Repeats
+from .setbacks import Keep, Setbacks, Undo
 
 _DAY = 86_400
+_SLACK = 300  # the most seconds by which the keys' clocks may differ and yet agree
 
 
 class Intake(NamedTuple):
@@ -47,6 +51,9 @@ class Tracker:
         # A reading that is held makes every earlier one late, so there any jump does harm.
         limit = 0 if job.readings else min(state._erasing / 1e9, _DAY)
         self._jumps = Jumps(limit, job.time) if job.time and goes_by_time(state) else None
+        erasing = state._erasing / 1e9 if self._jumps else math.inf
+        self._setbacks = Setbacks(erasing) if self._jumps else None
+        self._present = Present(min(erasing / 4, _SLACK)) if job.time and job.by else None
         self._alarms = Alarms(job, state, alarm) if alarm else None
         self._latest: dict[Key, float] = {}
         # Times of arrival are seconds, unless they name intervals, which people must read.
@@ -61,12 +68,42 @@ class Tracker:
         if self._pairing:
             events = [*self._pairing.paired(events)]
         self.any_whole = self.any_whole or any(not math.isnan(sum(e.values)) for e in events)
-        if self._jumps:
+        if self._present:
+            self._present.hear(events)
+        if self._jumps and self._setbacks:
             events = self._jumps.admitted(events, intake.arrival, reject)
-        accepted = self._add(self.state, events, self._latest, reject)
-        if self._jumps and len(accepted) < len(events):
-            self._jumps.set_back(self._latest)
+            state = self.state
+            accepted = self._follow(self._setbacks.steps(events, intake.arrival), reject)
+            if len(accepted) < len(events) or self.state is not state:
+                self._jumps.set_back(self._latest)
+        else:
+            accepted = self._add(self.state, events, self._latest, reject)
         return [*self._alarms.raised_by(accepted)] if self._alarms else []
+
+    def _follow(self, steps: Iterable[Event | Keep | Undo], reject: Reject) -> Sequence[Event]:
+        """Returns the events that are in the state at the end."""
+        accepted: list[Event] = []
+        run: list[Event] = []
+        for step in steps:
+            if isinstance(step, Event):
+                run.append(step)
+                continue
+            if not (isinstance(step, Keep) and step.is_first):  # the run has none of a new key
+                accepted += self._add(self.state, run, self._latest, reject)
+                run = []
+            key, mark = step.key, step.mark
+            if isinstance(step, Keep):
+                mark.part = saved_part(self.state, key)
+                continue
+            self.state = with_part(self.state, key, mark.part)
+            self._latest[key] = mark.before
+            if mark.before == -math.inf:
+                del self._latest[key]
+            for line in mark.lines:
+                reject(Event(line, key, None, mark.after, ()), step.reason, self.job.time)
+            undone = {*mark.lines, *(event.line for event in mark.behind)}
+            accepted = [each for each in accepted if each.key != key or each.line not in undone]
+        return [*accepted, *self._add(self.state, run, self._latest, reject)]
 
     def _add(
         self, state: Any, events: Sequence[Event], latest: dict[Key, float], reject: Reject
@@ -93,17 +130,24 @@ class Tracker:
         return state, latest
 
     def view(self, clock: float) -> View:
-        """As of the feed's latest time or, without --time, of the clock."""
+        """As of the feed's present or, without --time, of the clock."""
         state, latest = self._whole()
         now = max(latest.values(), default=None) if self.job.time else clock
         if now is None:
             return View(state, {})
-        if goes_by_time(state):
+        behind: dict[Key, float] = {}
+        if self._present:
+            now, behind = self._present.of(latest)
+        if behind and goes_by_time(state):
+            own = {key: self.moment(time) for key, time in behind.items()}
+            state = advanced_apart(state, self.moment(now), own)
+        elif goes_by_time(state):
             # In the state itself, this would make a key's delayed events late.
             if state is self.state and (self.job.time or self.job.readings):
                 state = copy.copy(state)
             state.advance(self.moment(now))
-        return View(state, {key: max(now - time, 0.0) for key, time in latest.items()})
+        ages = {key: max(behind.get(key, now) - time, 0.0) for key, time in latest.items()}
+        return View(state, ages)
 
     def moment(self, seconds: float) -> Any:
         """A time in the form in which the feed writes them."""
@@ -126,6 +170,11 @@ class Tracker:
         self._latest, self._kind = dict(memory["latest"]), memory["kind"]
 
     def _steps(self, with_ids: bool) -> dict[str, Any]:
-        steps = {"pairing": self._pairing, "jumps": self._jumps, "alarms": self._alarms}
+        steps: dict[str, Any] = {
+            "pairing": self._pairing,
+            "jumps": self._jumps,
+            "alarms": self._alarms,
+        }
+        steps |= {"setbacks": self._setbacks, "present": self._present}
         repeats = self.repeats if with_ids and self.job.id else None
         return {name: step for name, step in (steps | {"repeats": repeats}).items() if step}

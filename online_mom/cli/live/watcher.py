@@ -15,7 +15,7 @@ from ..reading import Delivery, Options
 from .checkpoint import Checkpoint, locked
 from .decoding import Decoder
 from .feed import Feed
-from .feed_events import Event
+from .feed_events import Event, Key
 from .repeats import UnclearReplay
 from .resuming import resumed
 from .screen import Display
@@ -44,6 +44,7 @@ class Watcher:
         self._unshown = True
         self._counts: tuple[int, int] | None = None  # of the last view
         self._shown_to = math.nan  # in the feed's time
+        self._keys_shown_to: dict[Key, float] = {}  # as a key's clock may be far from the others'
 
     def follow(self, empty: Any) -> None:
         """Until the feed ends, or a signal ends it."""
@@ -115,12 +116,17 @@ class Watcher:
         """Between two parts the state is shown, as the later one may push intervals out."""
         start, within = 0, self._settings.show_within
         for at, event in enumerate(events if within < math.inf else ()):
-            if event.time == event.time and not abs(event.time - self._shown_to) < within:
+            if abs(event.time - self._shown_to) < within:
+                self._keys_shown_to[event.key] = self._shown_to
+            elif event.time == event.time and not (
+                abs(event.time - self._keys_shown_to.get(event.key, math.nan)) < within
+            ):
                 if at > start:
                     yield events[start:at]
                 if self._shown_to == self._shown_to:
                     self._show()
                 start, self._shown_to = at, event.time
+                self._keys_shown_to[event.key] = event.time
         if events:
             yield events[start:]
 

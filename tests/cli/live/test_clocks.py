@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import online_mom as om
+from online_mom.reports.fits import fits_of
 
 START, MONTH, SPAN = 1.7e9, 30 * 86400, timedelta(minutes=10)
 SCOPES = {
@@ -97,3 +98,61 @@ def test_by_time_every_reading_of_a_pair_starts_a_stretch(watch):
     run = watch(om.LinearRegression(), y="y", time="t", readings="time-weighted")
     fit = run.send([*lines, {"t": 90, "y": 0}]).state.get()
     assert fit.params["x"] == approx((10 + 20) / 2 - 10)
+
+
+def alone(watch, scope, lines, **job):
+    template, readings = SCOPES[scope]
+    return watch(template, time="t", readings=readings, **job).send(lines).end()
+
+
+def fits(state, key=None):
+    """Those of one key, or of a state that has no keys."""
+    own = [fit for fit in fits_of(state) if key is None or fit.keys[0] == key]
+    return [(fit.n, fit.estimate and approx(fit.estimate.params["mean"])) for fit in own]
+
+
+@pytest.mark.parametrize("scope", SCOPES)
+@pytest.mark.parametrize("offset", [7200, 12 * MONTH])
+@pytest.mark.parametrize(
+    ("keys", "sign"), [("abc", 1), ("cab", 1), ("ac", 1), ("cccab", 1), ("abc", -1), ("ac", -1)]
+)
+def test_a_key_on_another_clock_leaves_every_key_right(watch, scope, offset, keys, sign):
+    rows = [minutes(40, key) for key in keys]
+    lines = [
+        line | {"t": line["t"] + sign * offset * (line["k"] == "c")}
+        for row in zip(*rows, strict=True)
+        for line in row
+    ]
+    state = alone(watch, scope, lines, by=("k",)).state
+    for key in set(keys):
+        own = [line for line in lines if line["k"] == key]
+        assert fits(state, key) == fits(alone(watch, scope, own).state)
+
+
+def test_the_present_never_follows_a_stray_key_and_a_quiet_one_still_ages(watch):
+    run = watch(SCOPES["window"][0], time="t", by=("k",)).send(minutes(1, "quiet"))
+    for line in minutes(30):
+        assert run.send([line, line | {"k": "c", "t": line["t"] + 12 * MONTH}]).state["a"].n
+    assert (run.state["quiet"].n, run.state["a"].n, run.state["c"].n) == (0, 10, 10)
+
+
+@pytest.mark.parametrize("scope", SCOPES)
+@pytest.mark.parametrize("by", [(), ("k",)])
+@pytest.mark.parametrize("wrong", [{20, 22}, {20, 21}, {0, 1}, set(range(10, 30))])
+def test_a_key_recovers_from_several_wrong_times(watch, path, scope, by, wrong):
+    template, readings = SCOPES[scope]
+    job = {"time": "t", "by": by, "readings": readings}
+    lines = [own | {"t": own["t"] + MONTH * (i in wrong)} for i, own in enumerate(minutes(50))]
+    first = watch(template, path, **job).send(lines[: max(wrong) + 2]).end()
+    second = watch(template, path, **job).send(lines[max(wrong) + 2 :]).end()
+    right = [line for i, line in enumerate(lines) if i not in wrong]
+    assert fits(second.state) == fits(alone(watch, scope, right, by=by).state)
+    assert len(first.said + second.said) == len(wrong)
+
+
+@pytest.mark.parametrize("scope", SCOPES)
+@pytest.mark.parametrize("unset", [[5, 65], [946684800], [946684800 + i for i in range(20)]])
+def test_times_from_before_a_clock_was_set_are_bad(watch, scope, unset):
+    run = alone(watch, scope, [*({"t": t, "x": 1} for t in unset), *minutes(30)])
+    assert fits(run.state) == fits(alone(watch, scope, minutes(30)).state)
+    assert len(run.said) == len(unset)

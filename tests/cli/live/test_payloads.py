@@ -93,3 +93,14 @@ def test_one_field_name_on_two_topics(watch):
 def test_no_stale_reading_stands_in_for_a_missing_one(watch, second):
     run = watch(om.LinearRegression(), y="y").send([{"x": 1}, second, {"y": 5}])
     assert (run.state.n, run.state.n_missing) == (len(second) - 1, 1)
+
+
+def test_a_code_for_no_value_is_a_bad_event(watch):
+    run = watch().send(["-9999", "20", "-9999", "-127", "22"])
+    assert run.state.n == 2 and len(run.said) == 3 and "--missing -9999" in run.said[0]
+    assert watch().send(["999", "998", "999"]).state.n == 3
+
+
+def test_a_wrong_name_is_answered_with_the_right_one(watch):
+    assert "add .0" in watch(x=("E.Power",)).send([{"E": {"Power": [45, 12]}}]).said[0]
+    assert "'E.Power'" in watch(x=("Power",)).send([{"E": {"Power": 45}}]).said[0]

@@ -94,3 +94,10 @@ def test_the_command_refuses_a_long_replay_and_keeps_what_came_before(start, tmp
     process = start("watch --x x --id i --model moments").send(f"i,x\n{rows}{rows[:999]}")
     assert process.end(status=1).records[-1]["n"] == 100_001
     assert "line 100003 repeats an event" in process.err and "100,001 taken" in process.err
+
+
+@pytest.mark.parametrize("lost", [{255}, {256}, {253, 254, 255, 256}, {255, 511}, {767}, {300}])
+@pytest.mark.parametrize("value", [lambda i: 0, lambda i: 10 + i % 3])
+def test_messages_lost_where_the_counter_comes_round(watch, lost, value):
+    lines = [line for i, line in enumerate(readings(2000, value, 256)) if i not in lost]
+    assert watch(id="seq").send(lines).state.n == len(lines)
