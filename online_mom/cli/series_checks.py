@@ -1,7 +1,7 @@
 """Files of readings that are no sound series: a clock was not set, or meters are mixed."""
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,34 +31,44 @@ class SeriesChecks:
 
     def __init__(self, job: Job, time: str) -> None:
         self._job, self._time = job, time
-        self._series: dict[tuple[str | None, ...], _Series] = {}
+        self._series: dict[tuple[str | None, ...], _Series] = defaultdict(_Series)
         self._rows = self._clashes = self._falls = 0
         self._first_clash = ""
 
     def add(self, chunk: Chunk) -> None:
-        times, values = (
-            chunk.times[self._time].seconds,
-            chunk.numbers[self._job.y or self._job.x[0]],
-        )
-        for key, rows in _rows_by_key(chunk, np.flatnonzero(~np.isnan(times))):
-            own = self._series.setdefault(key, _Series())
-            held = np.concatenate([[own.value], values[rows]])
-            gaps, rises = np.diff(np.concatenate([[own.time], times[rows]])), np.diff(held)
-            clashes = (gaps == 0) & (abs(rises) > 0)
-            if not self._first_clash and clashes.any():
-                self._first_clash = chunk.place(rows[clashes.argmax()])
-            self._rows += len(rows)
-            self._clashes += np.count_nonzero(clashes)
-            self._falls += np.count_nonzero(rises < 0)
-            usual = gaps[(gaps > 0) & (gaps < _YEARS)]
-            own.usual, own.count = own.usual + usual.sum(), own.count + len(usual)
-            for at in np.flatnonzero((gaps >= _YEARS) & ~np.isnan(held[:-1])).tolist():
-                own.vast += gaps[at]
-                own.first_vast = own.first_vast or (
-                    f"{chunk.place(rows[at - 1]) if at else own.place}: the next reading, at "
-                    f"{chunk.place(rows[at])}, is {span_text(gaps[at])} later"
-                )
-            own.time, own.value, own.place = times[rows[-1]], held[-1], chunk.place(rows[-1])
+        times = chunk.times[self._time].seconds
+        rows, starts = _by_key(chunk, np.flatnonzero(~np.isnan(times)))
+        if not len(rows):
+            return
+        times, values = times[rows], chunk.numbers[self._job.y or self._job.x[0]][rows]
+        parts = [own.take(rows[starts]).to_pylist() for own in chunk.keys.values()]
+        series = [self._series[key] for key in (zip(*parts, strict=True) if parts else [()])]
+        since, held = np.roll(times, 1), np.roll(values, 1)
+        since[starts], held[starts] = [own.time for own in series], [own.value for own in series]
+        gaps = times - since
+
+        clashes = rows[(gaps == 0) & (abs(values - held) > 0)]
+        if len(clashes) and not self._first_clash:
+            self._first_clash = chunk.place(clashes.min())
+        self._rows += len(rows)
+        self._clashes += len(clashes)
+        self._falls += int(np.count_nonzero(values < held))
+
+        for at in np.flatnonzero((gaps >= _YEARS) & ~np.isnan(held)).tolist():
+            which = int(np.searchsorted(starts, at, "right")) - 1
+            own = series[which]
+            own.vast += gaps[at]
+            own.first_vast = own.first_vast or (
+                f"{own.place if at == starts[which] else chunk.place(rows[at - 1])}: the next "
+                f"reading, at {chunk.place(rows[at])}, is {span_text(gaps[at])} later"
+            )
+        is_usual = (gaps > 0) & (gaps < _YEARS)
+        ends = np.append(starts[1:], len(rows)) - 1
+        sums = [np.add.reduceat(np.where(is_usual, each, 0), starts) for each in (gaps, 1)]
+        columns = [each.tolist() for each in (*sums, times[ends], values[ends], rows[ends])]
+        for own, usual, count, time, value, row in zip(series, *columns, strict=True):
+            own.usual, own.count = own.usual + usual, own.count + count
+            own.time, own.value, own.place = time, value, chunk.place(row)
 
     def check(self) -> None:
         # One register that is read twice in a tick of the clock only rises, and loses nothing.
@@ -77,17 +87,13 @@ class SeriesChecks:
                 )
 
 
-def _rows_by_key(
-    chunk: Chunk, rows: np.ndarray
-) -> Iterator[tuple[tuple[str | None, ...], np.ndarray]]:
-    columns = [*chunk.keys.values()]
-    edges = np.zeros(max(len(rows) - 1, 0), bool)
-    if columns:
-        coded = [
-            own.dictionary_encode(null_encoding="encode").indices.to_numpy() for own in columns
-        ]
+def _by_key(chunk: Chunk, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """These rows with each key's together, and the places where a key starts."""
+    encoded = (own.dictionary_encode(null_encoding="encode") for own in chunk.keys.values())
+    coded = [own.indices.to_numpy() for own in encoded]
+    if coded:
         rows = rows[np.lexsort([codes[rows] for codes in coded])]
-        for codes in coded:
-            edges |= np.diff(codes[rows]) != 0
-    for own in np.split(rows, np.flatnonzero(edges) + 1) if len(rows) else ():
-        yield tuple(column[own[0]].as_py() for column in columns), own
+    is_start = np.arange(len(rows)) == 0
+    for codes in coded:
+        is_start[1:] |= np.diff(codes[rows]) != 0
+    return rows, np.flatnonzero(is_start)
