@@ -261,3 +261,10 @@ def test_going_on_from_the_intervals_of_fit(run, start, tmp_path, more):
     assert "larger --keep" in start(*arguments, "--keep 2").end(status=1).err
     start(*arguments).send("k,t,v\na,270000,4\n").end()
     assert len(run("show s --json").json()) == 4
+
+
+def test_intervals_saved_without_a_zone_go_on_as_utc(start, tmp_path):
+    arguments = "watch --x v --model moments --time t --every 1d --checkpoint", tmp_path / "s"
+    start(*arguments).send("t,v\n2025-03-01T10:00Z,1\n").end()
+    process = start(*arguments, "--source-tz Europe/Berlin --tz UTC")
+    assert process.send("t,v\n2025-03-01 12:00,1\n").end().records[-1]["n"] == 2

@@ -4,6 +4,7 @@ from typing import Any
 
 import online_mom as om
 from online_mom._kernels import parse_time, plain_key
+from online_mom.persistence.saving import parse
 
 from .feed_events import Key
 
@@ -21,6 +22,13 @@ def _holding(state: Any, members: dict[Any, Any]) -> Any:
     return state._around(groups)
 
 
+def refilled(like: Any, saved: bytes) -> Any:
+    """The saved events under the settings of `like`, which the caller knows to suit them."""
+    state = like.clone()
+    state._state.restore(parse(saved).data)
+    return state
+
+
 def saved_part(state: Any, key: Key) -> bytes:
     if not key:
         return om.dumps(state)
@@ -31,9 +39,9 @@ def saved_part(state: Any, key: Key) -> bytes:
 def with_part(state: Any, key: Key, part: bytes) -> Any:
     """The state, with this key as it was when `saved_part` gave the part."""
     if not key:
-        return om.loads(part, like=state)
+        return refilled(state, part)
     others = {name: own for name, own in state._state.members.items() if name != _name(key)}
-    return _holding(state, others | (om.loads(part, like=state)._state.members if part else {}))
+    return _holding(state, others | (refilled(state, part)._state.members if part else {}))
 
 
 def advanced_apart(state: Any, present: Any, exceptions: dict[Key, Any]) -> Any:

@@ -9,12 +9,12 @@ from typing import Any
 import online_mom as om
 from online_mom.errors import Error, IncompatibleState, InvalidState
 from online_mom.persistence.envelope import decode
-from online_mom.persistence.saving import parse
 
 from ..job import Job
 from ..saved import Saved
 from .feed_events import Event
 from .journal import Journal
+from .key_states import refilled
 from .tracker import Intake, Tracker, ignore
 
 
@@ -24,8 +24,7 @@ def resumed(path: str, job: Job, empty: Any, alarm: float | None) -> tuple[Track
         return Tracker(job, empty, alarm), None
     saved = Saved.read(path)
     try:
-        if _keeps_all(saved.state) and not _keeps_all(empty):
-            saved.state = _bounded(saved.state, empty, path)
+        saved.state = _adapted(saved.state, empty, path)
         saved.state._check_agrees(empty)
         for name, now in vars(job).items():
             before = getattr(saved.job, name)
@@ -42,25 +41,30 @@ def resumed(path: str, job: Job, empty: Any, alarm: float | None) -> tuple[Track
         return _tracker_of(saved, job, alarm), saved.session
 
 
-def _keeps_all(state: Any) -> bool:
-    return any(isinstance(scope, om.Tumbling) and not scope.keep for scope in state._nesting())
+def _intervals(state: Any) -> Any:
+    return next((scope for scope in state._nesting() if isinstance(scope, om.Tumbling)), None)
 
 
-def _unbounded(state: Any) -> Any:
-    if isinstance(state, om.Tumbling):
-        return state.clone({"keep": None})
-    return state.clone({"template": _unbounded(state.template)}) if state._nesting() else state
+def _altered(state: Any, settings: dict[str, Any]) -> Any:
+    inner = isinstance(state, om.Tumbling)
+    return state.clone(settings if inner else {"template": _altered(state.template, settings)})
 
 
-def _bounded(state: Any, empty: Any, path: str) -> Any:
-    """The intervals that `fit` saved, under the bound of --keep. None is dropped unseen."""
-    state._check_agrees(_unbounded(empty))
-    bounded = empty.clone()
+def _adapted(state: Any, empty: Any, path: str) -> Any:
+    """The same intervals, where the options add only a bound or call their clock UTC."""
+    theirs, ours = _intervals(state), _intervals(empty)
+    if theirs is None or ours is None:
+        return state
+    unset: dict[str, Any] = {} if theirs.keep else {"keep": None}  # as `fit` saves them
+    if theirs.tz is None and ours.tz == "UTC":
+        unset["tz"] = None
+    if not unset:
+        return state
+    state._check_agrees(_altered(empty, unset))
     try:
-        bounded._state.restore(parse(om.dumps(state)).data)
-    except (InvalidState, ValueError):
+        return refilled(empty, om.dumps(state))
+    except (InvalidState, ValueError):  # none may be dropped unseen
         raise Error(f"{path} spans more intervals than are kept: give a larger --keep") from None
-    return bounded
 
 
 def caught_up(saved: Saved, path: str) -> Saved:

@@ -86,6 +86,7 @@ class Setbacks:
                 if step < math.inf:  # so that long steps become usual, if they keep coming
                     course.usual = max(2 * course.usual, self._limit / 10)
             elif (gap := abs(time - course.last)) == gap and (step > 0 or not course.marks):
+                gap = step if course.marks and course.marks[-1].before > -math.inf else gap
                 course.usual += (gap - course.usual) / 4 if course.usual else gap
             wrong = self._contradicted(course, event) if course.marks else None
             course.last = time
@@ -123,11 +124,13 @@ class Setbacks:
             else:
                 mark.lines.append(event.line)
                 mark.returns = 0
-        course.marks = [mark for mark in course.marks if self._is_open(mark)]
+        course.marks = [mark for mark in course.marks if self._is_open(mark, course.usual)]
         return wrong
 
     @staticmethod
-    def _is_open(mark: _Mark) -> bool:
+    def _is_open(mark: _Mark, usual: float) -> bool:
+        if mark.after - mark.before <= 2 * usual:  # the step has proved to be nothing special
+            return False
         is_brief = mark.before == -math.inf and not _may_be_unset(mark.after)
         most = _LONGEST_FIRST if is_brief else _LONGEST
         return max(len(mark.lines), len(mark.behind)) <= most

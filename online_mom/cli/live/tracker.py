@@ -15,7 +15,7 @@ from ..reading import TimeColumn
 from .alarms import Alarm, Alarms
 from .feed_events import Event, Key, Reject, add_events, goes_by_time
 from .jumps import Jumps
-from .key_states import advanced_apart, saved_part, with_part
+from .key_states import advanced_apart, refilled, saved_part, with_part
 from .pairing import Pairing
 from .present import Present
 from .repeats import Repeats
@@ -166,7 +166,7 @@ class Tracker:
             if name in memory:
                 step.restore(memory[name])
         if "settled" in memory:
-            self.state = om.loads(memory["settled"], like=self.state)
+            self.state = refilled(self.state, memory["settled"])
         self._latest, self._kind = dict(memory["latest"]), memory["kind"]
 
     def _steps(self, with_ids: bool) -> dict[str, Any]:

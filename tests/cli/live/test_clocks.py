@@ -156,3 +156,9 @@ def test_times_from_before_a_clock_was_set_are_bad(watch, scope, unset):
     run = alone(watch, scope, [*({"t": t, "x": 1} for t in unset), *minutes(30)])
     assert fits(run.state) == fits(alone(watch, scope, minutes(30)).state)
     assert len(run.said) == len(unset)
+
+
+def test_nothing_is_put_by_for_a_key_whose_steps_are_always_long(watch):
+    run = alone(watch, "window", [{"t": START + 3600 * i, "x": 1} for i in range(30)])
+    ((*_, marks),) = run.tracker.dump(with_ids=True)[1]["setbacks"]["courses"]
+    assert not marks
