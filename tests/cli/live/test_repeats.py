@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from online_mom.cli.live import history
+from online_mom.cli.live import remembered
 
 
 def readings(count, value=lambda i: 10 + i % 3, modulus=10**9, **fields):
@@ -75,15 +75,15 @@ def test_a_replay_whose_end_cannot_be_found_is_refused(watch, path):
 
 @pytest.mark.parametrize("first", [0, 30])
 def test_a_replay_from_before_the_memory_is_refused(watch, path, monkeypatch, first):
-    monkeypatch.setattr(history, "REMEMBERED", 50)
+    monkeypatch.setattr(remembered, "REMEMBERED", 50)
     watch(id="seq", path=path).send(readings(100)).end()
     run = watch(id="seq", path=path).send(readings(100)[first:])
     assert run.state.n == 100 and run.tracker.repeats.refusal.exact
 
 
 def test_the_memory_is_bounded(watch, monkeypatch):
-    monkeypatch.setattr(history, "REMEMBERED", 50)
-    monkeypatch.setattr(history, "_LANDMARKS", 50)
+    monkeypatch.setattr(remembered, "REMEMBERED", 50)
+    monkeypatch.setattr(remembered, "_LANDMARKS", 50)
     run = watch(id="seq").send(readings(5000))
     assert len(repr(run.tracker.repeats.dump())) < 6000
     assert not run.send(readings(5000)[1000:]).tracker.repeats.refusal.exact
@@ -94,3 +94,10 @@ def test_the_command_refuses_a_long_replay_and_keeps_what_came_before(start, tmp
     process = start("watch --x x --id i --model moments").send(f"i,x\n{rows}{rows[:999]}")
     assert process.end(status=1).records[-1]["n"] == 100_001
     assert "line 100003 repeats an event" in process.err and "100,001 taken" in process.err
+
+
+@pytest.mark.parametrize("lost", [{255}, {256}, {253, 254, 255, 256}, {255, 511}, {767}, {300}])
+@pytest.mark.parametrize("value", [lambda i: 0, lambda i: 10 + i % 3])
+def test_messages_lost_where_the_counter_comes_round(watch, lost, value):
+    lines = [line for i, line in enumerate(readings(2000, value, 256)) if i not in lost]
+    assert watch(id="seq").send(lines).state.n == len(lines)
