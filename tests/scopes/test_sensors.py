@@ -127,6 +127,7 @@ REGISTERS = {  # hourly, with the rollover and the energy used
     "a zero first, then idle": ([0, 1e6, 1e6, 1e6 + 1, 1e6 + 1, 1e6 + 2], None, 2),
     "use after standby": ([0, 0.001, 0.002, 0.003, 2.003, 2.004, 2.005], None, 2.005),
     "a counter that rests at 0": ([0, 2, 5, 5, 5, 0, 0, 0, 6, 8, 8, 8, 0, 0, 9, 12], None, 25),
+    "an early reset": ([5, 10, 0, 6, 12], None, 17),
     "a missing reading": ([5000, 5010, None, 5030], None, 30),
     "a reset": ([5000, 5010, 4, 14], None, 24),
     "a reset to 0": ([5000, 5010, 0, 0, 10], None, 20),

@@ -119,8 +119,9 @@ class Register(Follower):
             return x > 0 and 10 * abs(x - top) < last - x and unlikeness(rates[0], rates[1]) > LEAP
         if 2 * least >= top or last >= top:
             return last < top <= x
-        return unlikeness(max(rates[1:]), self.usual) >= min(
-            unlikeness(rate_between(self.latest, reading), self.usual), 20.0
+        usual: double = self.usual if self.usual == self.usual else rates[0]
+        return unlikeness(max(rates[1:]), usual) >= min(
+            unlikeness(rate_between(self.latest, reading), usual), 20.0
         )
 
     @cfunc
