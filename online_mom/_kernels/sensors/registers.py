@@ -47,6 +47,18 @@ def unlikeness(rate: double, usual: double) -> double:
     return max(rate / usual, usual / rate) if rate > 0 and usual > 0 else INFINITY
 
 
+@cfunc
+@exceptval(-1)
+def distinct_values(readings: list) -> cython.int:
+    count: cython.int = 0
+    for i in range(len(readings)):
+        j = 0
+        while shown_by(readings[j]) != shown_by(readings[i]):
+            j += 1
+        count += j == i
+    return count
+
+
 @final
 @cython.no_gc
 @cclass
@@ -87,28 +99,32 @@ class Register(Follower):
     @cfunc
     def take_astray(self, reading: Event, outlet: Outlet) -> cython.int:
         astray, count = self.astray, len(self.astray)
-        if reading.t == cast(Event, astray[count - 1]).t:
+        last: Event = astray[count - 1]
+        if reading.t == last.t:
             return 0
-        shown, top = [shown_by(each) for each in astray], shown_by(self.latest)
-        if self.comes_back(reading, shown):
+        x, top = shown_by(reading), shown_by(self.latest)
+        if not x >= shown_by(last) >= top and self.comes_back(reading):
             self.astray = []
             for each in astray:
                 outlet.discard(each)
             return self.take(reading, outlet)
-        fell = shown[0] < top
-        resting = fell and count > 1 and shown[count - 2] == shown[count - 1] == shown_by(reading)
+        fell: cython.bint = shown_by(astray[0]) < top
+        resting: cython.bint = (
+            fell and count > 1 and shown_by(astray[count - 2]) == shown_by(last) == x
+        )
         if resting and reading.t - cast(Event, astray[count - 2]).t <= outlet.max_gap:
-            astray = astray[: count - 1]  # an outage may last for ever
-        self.astray = [*astray, reading]
-        if len({*shown, shown_by(reading)}) > 3 or len(self.astray) > (LONGEST_HEAD if fell else 8):
+            astray.pop()  # an outage may last for ever
+        astray.append(reading)
+        if distinct_values(astray) > 3 or len(astray) > (LONGEST_HEAD if fell else 8):
             self.give_in(outlet)
         return 0
 
     @cfunc
     @exceptval(-1)
-    def comes_back(self, reading: Event, shown: list) -> cython.bint:
+    def comes_back(self, reading: Event) -> cython.bint:
         """Whether a reading goes on from the trusted one, more likely than from those astray."""
         x, top = shown_by(reading), shown_by(self.latest)
+        shown = [shown_by(each) for each in self.astray]
         last: double = shown[len(shown) - 1]
         least: double = min(shown)
         if x < DIP * top or x == last:
@@ -128,16 +144,18 @@ class Register(Follower):
     def give_in(self, outlet: Outlet) -> cython.int:
         """The register has gone on from the first reading that is astray."""
         astray, self.astray = self.astray, []
-        rates = [rate_between(astray[i - 1], astray[i]) for i in range(1, len(astray))]
-        onward: double = ([rate for rate in rates if rate > 0] or [NAN])[0]
+        onward: double = NAN  # the first rate above 0
+        for i in range(len(astray) - 1, 0, -1):
+            rate = rate_between(astray[i - 1], astray[i])
+            onward = rate if rate > 0 else onward
         reading: Event = astray[0]
         self.trust(
             reading,
             self.rise_to(shown_by(reading), fmax(self.usual, onward) * (reading.t - self.latest.t)),
             outlet,
         )
-        for reading in astray[1:]:
-            self.take(reading, outlet)
+        for i in range(1, len(astray)):
+            self.take(astray[i], outlet)
         return 0
 
     @cfunc
@@ -160,8 +178,9 @@ class Register(Follower):
     def finish(self, now: longlong, outlet: Outlet) -> cython.int:
         """A register that rests at a fall may yet come back, so that time is no data."""
         while self.astray:
-            shown = {shown_by(each) for each in self.astray}
-            if len(shown) == 1 and min(shown) < DIP * shown_by(self.latest):
+            if distinct_values(self.astray) == 1 and shown_by(self.astray[0]) < DIP * shown_by(
+                self.latest
+            ):
                 self.astray = self.astray[:1]
             self.give_in(outlet)
         return 0
