@@ -9,14 +9,14 @@ import online_mom as om
 
 from .arguments import seconds
 from .options import (
-    _date_and_clock,
     checked,
-    convention_options,
+    file_options,
     from_options,
     interval_options,
     option,
     output_options,
     reading_options,
+    time_option,
 )
 
 HALF_HOUR = timedelta(minutes=30)
@@ -24,14 +24,7 @@ HALF_HOUR = timedelta(minutes=30)
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@option(
-    "--time",
-    multiple=True,
-    required=True,
-    callback=_date_and_clock,
-    metavar="COL",
-    help="When each call arrived. Twice for a date and a time of day.",
-)
+@time_option("When each call arrived.", required=True)
 @option("--wait", required=True, metavar="COL", help="The time in the queue.")
 @option("--handle", required=True, metavar="COL", help="The time with an agent.")
 @option(
@@ -50,9 +43,7 @@ HALF_HOUR = timedelta(minutes=30)
 @option("--max-occupancy", type=float, metavar="SHARE", help="Of agents' time on calls: 0.9.")
 @option("--independent", is_flag=True, help="Textbook errors, as if calls were independent.")
 @output_options
-@option("--skip-bad", is_flag=True, help="Count bad rows and go on.")
-@convention_options
-@option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@file_options
 def calls(
     files: tuple[str, ...],
     wait: str,

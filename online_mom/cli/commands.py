@@ -18,7 +18,7 @@ from .options import (
     MODELS_HELP,
     checked,
     column_options,
-    convention_options,
+    file_options,
     from_options,
     interval_options,
     option,
@@ -67,9 +67,7 @@ def command() -> None:
 @interval_options
 @option("--save", metavar="STATE", help="Keep the state, for merge, show or Python.")
 @output_options
-@option("--skip-bad", is_flag=True, help="Count bad rows and go on.")
-@convention_options
-@option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@file_options
 def fit(
     files: tuple[str, ...],
     model: Model,

@@ -46,6 +46,18 @@ def _date_and_clock(context: click.Context, _: object, columns: tuple[str, ...])
     return date
 
 
+def time_option(help: str, required: bool = False) -> Callable[[Any], Any]:
+    help += " Twice for a date and a time of day."
+    return click.option(
+        "--time",
+        multiple=True,
+        required=required,
+        callback=_date_and_clock,
+        metavar="COL",
+        help=help,
+    )
+
+
 def _readings(flag: str, help: str) -> Callable[[Any], Any]:
     """One of the flags that exclude each other, and set `Job.readings`."""
 
@@ -68,13 +80,7 @@ column_options = _together(
     option("--model", type=Model.parse, required=True, metavar="MODEL", help="See below."),
     option("--by", multiple=True, metavar="COL", help="Fit each key apart. Repeatable."),
     option("--where", multiple=True, metavar="TEST", help="Such as 'handle>0'. Repeatable."),
-    option(
-        "--time",
-        multiple=True,
-        callback=_date_and_clock,
-        metavar="COL",
-        help="When each event happened. Twice for a date and a time of day.",
-    ),
+    time_option("When each event happened."),
     option("--w", metavar="COL", help="The weight of each event."),
     _readings("time-weighted", "Each reading holds until the next, and weighs its seconds."),
     _readings("counter", "The readings are a cumulative register: fit its rate an hour."),
@@ -95,6 +101,11 @@ convention_options = _together(
     _choice("--time-unit", "s ms us ns excel yyyymmdd", "The unit of times that are numbers."),
     option("--delimiter", metavar="CHAR", help="What separates cells."),
     option("--encoding", metavar="NAME", help="The text's encoding."),
+)
+file_options = _together(
+    option("--skip-bad", is_flag=True, help="Count bad rows and go on."),
+    convention_options,
+    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 )
 output_options = _together(
     option("--json", "as_json", is_flag=True, help="Print JSON."),

@@ -7,13 +7,13 @@ import click
 
 from .job import Job
 from .options import (
-    _date_and_clock,
     checked,
-    convention_options,
+    file_options,
     from_options,
     option,
     output_options,
     reading_options,
+    time_option,
 )
 
 
@@ -34,14 +34,7 @@ def days(text: str) -> tuple[date, date]:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@option(
-    "--time",
-    multiple=True,
-    required=True,
-    callback=_date_and_clock,
-    metavar="COL",
-    help="When each reading was taken. Twice for a date and a time of day.",
-)
+@time_option("When each reading was taken.", required=True)
 @option("--temp", required=True, metavar="COL", help="The outdoor temperature.")
 @option("--energy", required=True, metavar="COL", help="The energy of each hour or day.")
 @option("--baseline", required=True, type=days, metavar="FROM..TO", help="The days before.")
@@ -62,9 +55,7 @@ def days(text: str) -> tuple[date, date]:
 @option("--zeros", type=click.Choice(["outages", "real"]), help="What readings of 0 are.")
 @option("--extrapolate", is_flag=True, help="Allow seasons and weather that the baseline lacks.")
 @output_options
-@option("--skip-bad", is_flag=True, help="Count bad rows and go on.")
-@convention_options
-@option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@file_options
 def savings(
     files: tuple[str, ...],
     temp: str,
