@@ -29,13 +29,18 @@ def test_update_and_params(race, case):
     race(f"`{case}`: `update`, then `params`", ours, {"river `Var`": peer}, target=0.2, per=EVENTS)
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if str(c) in ("Normal", "Exponential")], ids=str)
-def test_update_and_cdf(race, case):
-    values = events(case)
-    ours, peer = (
-        loop("m.update(x); m.cdf(x)", values, m=m) for m in (case.fed(values), proba.Gaussian())
-    )
-    race(f"`{case}`: `update`, then `cdf`", ours, {"river `Gaussian`": peer}, target=1, per=EVENTS)
+READINGS = {"the density": "m(x)", "`cdf`": "m.cdf(x)", "`sf`": "m.sf(x)", "`sample`": "m.sample()"}
+
+
+@pytest.mark.parametrize("reading", READINGS)
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_update_and_read(race, case, reading):
+    values, step = events(case)[:2000], f"m.update(x); {READINGS[reading]}"
+    ours = loop(step, values, m=case.fed(values))
+    peers = {
+        "river `Gaussian`": loop(step.replace("m.sf", "1 - m.cdf"), values, m=proba.Gaussian())
+    }
+    race(f"`{case}`: `update`, then {reading}", ours, peers, per=len(values))
 
 
 def scipy_fit(family, x, **fixed):

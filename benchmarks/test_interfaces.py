@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from river import linear_model, preprocessing, stats
+from river import covariance, linear_model, optim, preprocessing, stats
 
 import online_mom as om
 from benchmarks.loops import EVENTS, VALUES, loop
@@ -172,9 +172,35 @@ def test_weighted_events(race):
 
 
 def test_covariance_by_event(race):
-    ours = loop("c.update({'a': x, 'b': 1.5})", c=om.CrossMoments())
-    peer = loop("c.update(x, 1.5)", c=stats.Cov())
-    race("`CrossMoments.update`, 2 variables", ours, {"river `Cov`": peer}, target=1, per=EVENTS)
+    events = [{"a": a, "b": b} for a, b in zip(VALUES, reversed(VALUES), strict=True)]
+    models = om.CrossMoments(), covariance.EmpiricalCovariance()
+    ours, peer = (loop("c.update(x)", events, c=c) for c in models)
+    race(
+        "`CrossMoments.update`, 2 variables",
+        ours,
+        {"river `EmpiricalCovariance`": peer},
+        per=EVENTS,
+    )
+
+
+@pytest.mark.parametrize("library", ["Arrow", "polars"])
+def test_decimals(race, library):
+    doubles = pa.array(values(10_000_000).round(2))
+    make = {"Arrow": pa.array, "polars": pl.Series}[library]
+    decimals, doubles = make(doubles.cast(pa.decimal128(18, 2))), make(doubles)
+    race(
+        f"10,000,000 decimals, {library}",
+        lambda: om.Moments().update_many(decimals),
+        {"the same as doubles": lambda: om.Moments().update_many(doubles)},
+    )
+
+
+@pytest.mark.parametrize("width", [30, 100])
+def test_predict_and_learn(race, width):
+    rows = [dict(enumerate(row)) for row in values(1000 * width).reshape(-1, width).tolist()]
+    models = om.LinearRegression(), linear_model.LinearRegression(optim.SGD(1e-9))
+    ours, peer = (loop("m.predict_one(x); m.learn_one(x, 1.0)", rows, m=m) for m in models)
+    race(f"`predict_one` and `learn_one`, {width} features", ours, {"river": peer}, per=len(rows))
 
 
 @pytest.mark.parametrize("width", [10, 100])

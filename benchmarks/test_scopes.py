@@ -5,6 +5,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from river import stats, utils
 from statsmodels.regression.rolling import RollingOLS
@@ -85,11 +86,21 @@ def test_grouped_by_event(race):
     race("`Grouped.update`, 1,000 keys", ours, peers, per=EVENTS)
 
 
+KEYS = {
+    "random 40-bit ids": lambda count: RNG.integers(2**40, size=count),
+    "multiples of 7,919": lambda count: 7919 * np.arange(count),
+    "texts of 10 to 36 bytes": lambda count: [
+        f"site-{RNG.bytes(16).hex()}"[:length] for length in RNG.integers(10, 37, count)
+    ],
+}
+
+
 @pytest.mark.parametrize("groups", [100, 100_000])
-@pytest.mark.parametrize("kind", ["integer", "string"])
+@pytest.mark.parametrize("kind", KEYS)
 def test_grouped_batch(race, groups, kind):
-    frame = pl.DataFrame({"k": RNG.integers(groups, size=10**7), "x": RNG.gamma(2.0, 90.0, 10**7)})
-    frame = frame.cast({"k": pl.String}) if kind == "string" else frame
+    # Through Arrow's plain layout, so that each row has a text of its own, as it has from a file.
+    keys = pl.Series(pa.array(KEYS[kind](groups)).take(RNG.integers(groups, size=10**7)))
+    frame = pl.DataFrame({"k": keys, "x": RNG.gamma(2.0, 90.0, 10**7)})
     x, database = pl.col("x"), duckdb.connect()
     database.from_arrow(frame.to_arrow()).create("events")
     query = "select k, avg(x), var_pop(x), skewness(x), kurtosis_pop(x) from events group by k"
@@ -100,7 +111,7 @@ def test_grouped_batch(race, groups, kind):
         ),
     }
     ours = lambda: om.Grouped(om.Moments(4)).update_many(frame["k"], frame["x"])  # noqa: E731
-    race(f"`Grouped.update_many`, 1e7, {groups:,} {kind} keys", ours, peers)
+    race(f"`Grouped.update_many`, 1e7, {groups:,} {kind}", ours, peers)
 
 
 def test_rolling_regression(race):

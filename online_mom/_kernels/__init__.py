@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from .arithmetic.wide import *
     from .arithmetic.words import *
     from .blocks.block_bytes import *
+    from .blocks.chunk_placing import *
     from .blocks.edges import *
     from .blocks.joining import *
     from .blocks.placing import *
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from .input.clock import *
     from .input.coder import *
     from .input.columns import *
+    from .input.decimals import *
     from .input.event_bytes import *
     from .input.events import *
     from .input.fields import *
@@ -68,6 +70,7 @@ if TYPE_CHECKING:
     from .per_event.enclosing import *
     from .per_event.fitted import *
     from .per_event.forecasters import *
+    from .per_event.hinges import *
     from .per_event.positional import *
     from .per_event.quick_traces import *
     from .per_event.records import *
@@ -84,6 +87,7 @@ if TYPE_CHECKING:
     from .solvers.formulas import *
     from .solvers.least_squares import *
     from .solvers.sandwich import *
+    from .solvers.triangles import *
     from .states.absence import *
     from .states.binned import *
     from .states.clustering import *

@@ -2,29 +2,42 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import cache
+from importlib.util import find_spec
 from numbers import Real
 from operator import length_hint
 from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import LACKING, Batch, Field, numbers_of, seconds_of, variable_place
+from online_mom._kernels import (
+    LACKING,
+    Batch,
+    Field,
+    doubles_of_decimals,
+    numbers_of,
+    seconds_of,
+    variable_place,
+)
 from online_mom.errors import InvalidObservation
 from online_mom.indexes import has
 
 SLICE = 1 << 18
 _READY = {np.dtype(np.float64), np.dtype(np.float32)}
+_WHOLE = {np.dtype(np.int64), np.dtype(np.int32)}
 _EXACT = 2**53  # doubles hold every integer up to here
 
 
 def as_column(values: Any, place: str = "") -> np.ndarray:
-    """One dimension of float64, float32 or int64. Copies only what the kernels cannot read."""
+    """One dimension of floats or integers. It copies only what the kernels cannot read."""
     if type(values) is np.ndarray:
         array = values
     elif isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, _unmasked(values, place))
     elif has(values, "__array__"):
         values = decoded(values)
+        if _holds_decimals(values):
+            return _of_decimals(values, place)
         array = (
             values.to_numpy()
             if has(values, "has_nulls") or has(values, "iloc")
@@ -47,7 +60,7 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
         return numbers_of(array, place)
     if kind in "iu" and array.itemsize == 8 and _is_wide(array):
         return numbers_of(array.tolist(), place)
-    return array if array.dtype == np.int64 and array.flags.aligned else array.astype(np.float64)
+    return array if array.dtype in _WHOLE and array.flags.aligned else array.astype(np.float64)
 
 
 def checked_column(field: Field, values: Any) -> np.ndarray:
@@ -62,6 +75,46 @@ def decoded(values: Any) -> Any:
     """An Arrow dictionary as its values: numpy would take it without its nulls."""
     encoded = has(values, "type") and has(values.type, "index_type")
     return values.cast(values.type.value_type) if encoded else values
+
+
+def _holds_decimals(values: Any) -> bool:
+    """Whether polars or Arrow holds these as decimals, of which numpy would make objects."""
+    dtype = dtype_of(values)
+    kind = type(dtype.pyarrow_dtype if has(dtype, "pyarrow_dtype") else dtype)
+    return kind.__name__.startswith("Decimal") and has_arrow()
+
+
+@cache
+def has_arrow() -> bool:
+    return find_spec("pyarrow") is not None
+
+
+def as_arrow(values: Any) -> Any:
+    """A column of polars, pandas or Arrow as a chunked array."""
+    import pyarrow as pa
+
+    streams = has(values, "__arrow_c_stream__") and not has(values, "iloc")
+    column = values if streams or isinstance(values, pa.Array) else pa.array(values)
+    return pa.chunked_array([column] if isinstance(column, pa.Array) else column)
+
+
+def _of_decimals(values: Any, place: str) -> np.ndarray:
+    import pyarrow as pa
+
+    column = as_arrow(values)
+    kind = column.type
+    if kind.precision > 38 or not 0 <= kind.scale <= 38:
+        return numbers_of(column.to_pylist(), place)
+    if kind.bit_width != 128:
+        column = column.cast(pa.decimal128(38, kind.scale))
+    rest = result = np.empty(len(column))
+    for chunk in filter(len, column.chunks):
+        words = np.frombuffer(chunk.buffers()[1], np.int64, 2 * len(chunk), 16 * chunk.offset)
+        doubles_of_decimals(words, 10**kind.scale, rest)
+        if chunk.null_count:
+            np.putmask(rest[: len(chunk)], chunk.is_null(), np.nan)
+        rest = rest[len(chunk) :]
+    return result
 
 
 def _may_have_rounded(values: Any) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from online_mom._kernels import (
     Binned,
+    OnHinges,
     binned_state,
 )
 from online_mom.energy.bins import COARSEST, COLDEST, FINEST, HOTTEST, Bins
@@ -21,7 +22,7 @@ from online_mom.inference.estimate import Estimate
 from online_mom.regression.predictions import predictions_at
 
 
-class ChangePoint(OfWeather):
+class ChangePoint(OnHinges, OfWeather):
     """Energy that falls with temperature while heating, and rises with it while cooling.
 
     `on` names the temperature among the features, and can be left out if it is the only one.
@@ -42,7 +43,6 @@ class ChangePoint(OfWeather):
     kind: str
     resolution: float
     weights: str
-    _last_fit: tuple[int, Curve] | None = None  # with the edition of the state that it fits
 
     def __init__(
         self,
@@ -66,10 +66,9 @@ class ChangePoint(OfWeather):
 
     def _fitted(self) -> Curve:
         with self._state as state:
-            edition, last = state.edition, self._last_fit
-            if last and last[0] == edition:
-                return last[1]
-            table, total = state.table(), state.snapshot().cross_sums()
+            if self._is_fitted():
+                return self._curve
+            edition, table, total = state.edition, state.table(), state.snapshot().cross_sums()
         bins, counts = Bins.of(table, self.resolution), self.weights == "counts"
         if not len(bins.n):
             raise NotEnoughData(
@@ -84,7 +83,7 @@ class ChangePoint(OfWeather):
                 bins.n, bins.share * 2 * total.worth()
             )  # 2: the newest weigh double
         curve = best_curve(bins, size, events, self.kind, self.resolution)
-        self._last_fit = edition, curve
+        self._keep(curve, edition)
         return curve
 
     def _statistic(self, name: str) -> float:
@@ -160,10 +159,6 @@ class ChangePoint(OfWeather):
             with self._state as state:
                 total = state.snapshot().cross_sums()
             return np.full(np.shape(t), total.moment((None,), False) if total.sums.weight else 0.0)
-
-    def predict_one(self, x: Mapping[Any, Any]) -> float:
-        """The energy at an event's temperature. Until there is a fit: the mean so far, or 0."""
-        return float(self._predicted(self._feature(x)))
 
     def _predict_columns(self, X: Any) -> np.ndarray:
         return self._predicted(self._temperatures(X))

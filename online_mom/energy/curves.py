@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from online_mom._kernels import Hinges
 from online_mom.energy.bins import Bins
 from online_mom.energy.knots import MIN_EVENTS, TIE, Search
 from online_mom.errors import InfeasibleMoments, NotEnoughData
@@ -33,8 +34,6 @@ class Segment(NamedTuple):
     high: float
 
     def run(self, t: Any) -> Any:
-        if isinstance(t, float):
-            return min(max(t, self.low), self.high) - self.knot
         return np.clip(t, self.low, self.high) - self.knot
 
     def holds(self, t: np.ndarray) -> np.ndarray:
@@ -66,6 +65,7 @@ class Curve:
             self._products, self._runs @ (share * e) + self._on @ (share * bins.te)
         )
         self.base, self.slopes = float(self.mean - slopes @ self._centres), slopes.tolist()
+        self.hinges = Hinges(self.base, self.slopes, self.segments)
         gaps, tilt = e - slopes @ self._runs, slopes @ self._on
         within = np.maximum(bins.ee - tilt * (2 * bins.te - tilt * bins.tt), 0)
         self.bias, self.noise_var = float(share @ gaps), float(share @ (gaps * gaps + within))
@@ -80,8 +80,7 @@ class Curve:
         return self.size - len(PARAMETERS[self.shape])
 
     def __call__(self, t: Any) -> Any:
-        pairs = zip(self.slopes, self.segments, strict=True)
-        return self.base + sum(slope * segment.run(t) for slope, segment in pairs)
+        return self.hinges(t)
 
     def gradient(self, t: float) -> np.ndarray:
         """How the curve at a temperature moves with each parameter."""

@@ -176,15 +176,11 @@ class Calendar:
 
     def codes(self, times: np.ndarray) -> tuple[np.ndarray, list[int]]:
         """A code for each time, and the distinct starts that the codes stand for."""
-        codes, quanta = codes_of_integers(
-            (times - self.phase if self.phase else times) // self.quantum
-        )
+        codes, quanta = codes_of_integers(times, self.quantum, self.phase)
         if self.even:
-            return codes, (np.asarray(quanta, np.int64) * self.quantum + self.phase).tolist()
-        starts, which = np.unique(
-            [self.start(q * self.quantum + self.phase) for q in quanta], return_inverse=True
-        )
-        return which[codes], starts.tolist()
+            return codes, list(quanta)
+        starts, which = np.unique([*map(self.start, quanta)], return_inverse=True)
+        return which.astype(np.int32)[codes], starts.tolist()
 
 
 class Months(Calendar):

@@ -1,14 +1,12 @@
 """Users' columns of keys as codes, with the distinct plain keys that they stand for."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import Coder, codes_of_integers, codes_of_objects, in_threads, recode
-from online_mom.accumulators.inputs import check_length, dtype_of, raw_columns
+from online_mom._kernels import Coder, coded, codes_of_integers, codes_of_objects
+from online_mom.accumulators.inputs import as_arrow, check_length, dtype_of, has_arrow, raw_columns
 from online_mom.errors import InvalidObservation
 
 _NOT_FOR_ARROW = ("Object", "Int128", "UInt128", "Sparse", "Period", "Interval")
@@ -40,14 +38,9 @@ def key_column(keys: Any) -> Coded:
         keys = keys.cast(str) if len(keys) < _FEW_KEYS else keys
     elif type(dtype).__name__.startswith(_NOT_FOR_ARROW):
         return codes_of_objects(keys)
-    if _has_arrow():
+    if has_arrow():
         return _of_arrow(keys)
     return codes_of_objects(keys)
-
-
-@cache
-def _has_arrow() -> bool:
-    return find_spec("pyarrow") is not None
 
 
 def _is_categorical(dtype: Any) -> bool:
@@ -58,7 +51,7 @@ def _of_categories(codes: np.ndarray, categories: Any) -> Coded:
     if len(categories) > len(codes):  # a small batch must not pay for all of them
         used, which = np.unique(np.append(codes, -1), return_inverse=True)
         codes, categories = which[:-1] - 1, categories.take(used[1:])
-    return _relabelled(codes + np.int64(1), [None, *categories])
+    return _relabelled(codes + np.int32(1), [None, *categories])
 
 
 def _is_column(value: Any) -> bool:
@@ -82,21 +75,14 @@ def _of_array(array: np.ndarray) -> Coded:
         codes, bits = codes_of_integers(array.view(np.int64))
         return _relabelled(codes, np.array(bits, np.int64).view(array.dtype))
     if kind == "b":
-        return array.astype(np.int64), [False, True]
+        return array.astype(np.int32), [False, True]
     return codes_of_objects(array.tolist())
 
 
 def _of_arrow(keys: Any) -> Coded:
     import pyarrow as pa
-    import pyarrow.compute as pc
 
-    column = (
-        keys
-        if isinstance(keys, pa.Array)
-        or (hasattr(keys, "__arrow_c_stream__") and not hasattr(keys, "iloc"))
-        else pa.array(keys)
-    )
-    column = pa.chunked_array([column] if isinstance(column, pa.Array) else column)
+    column = as_arrow(keys)
     if pa.types.is_dictionary(column.type) and any(
         len(c.dictionary) > len(c) for c in column.chunks
     ):
@@ -108,12 +94,13 @@ def _of_arrow(keys: Any) -> Coded:
     if pa.types.is_integer(column.type) and not column.null_count:
         return _of_array(column.to_numpy())
     if column.type in (pa.string(), pa.large_string(), pa.string_view()):
-        codes, labels = _of_strings(column)
+        codes, coder = coded(column, _code_strings)
+        labels: Sequence[Any] = coder.strings()
     elif pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
         return codes_of_objects(column.to_pylist())
     else:
-        encoded = pc.dictionary_encode(column).unify_dictionaries().combine_chunks()
-        codes = encoded.indices.fill_null(0).to_numpy().astype(np.int64)
+        encoded = column.dictionary_encode().unify_dictionaries().combine_chunks()
+        codes = encoded.indices.fill_null(0).to_numpy().astype(np.int32)
         codes, labels = _relabelled(codes, encoded.dictionary.to_pylist() or [None])
     if column.null_count:
         labels = list(labels) + [None] * (None not in labels)
@@ -121,20 +108,7 @@ def _of_arrow(keys: Any) -> Coded:
     return codes, labels
 
 
-def _of_strings(column: Any) -> Coded:
-    """Each half is coded by its own thread, and the second then takes the codes of the first."""
-    codes = np.empty(len(column), np.int64)
-    middle = len(column) // 2 if len(column) > 1 << 17 else len(column)
-    halves = [(column[:middle], codes[:middle]), (column[middle:], codes[middle:])]
-    if middle == len(column):
-        return codes, _code_strings(column, codes).strings()
-    coder, other = in_threads(lambda half: _code_strings(*half), halves)
-    in_threads(partial(recode, coder.adopt(other)), np.array_split(codes[middle:], 2))
-    return codes, coder.strings()
-
-
-def _code_strings(column: Any, out: np.ndarray) -> Coder:
-    coder = Coder()
+def _code_strings(coder: Coder, column: Any, out: np.ndarray) -> None:
     for chunk in column.chunks:
         size, start = len(chunk), chunk.offset
         if size:
@@ -147,7 +121,6 @@ def _code_strings(column: Any, out: np.ndarray) -> Coder:
                 )
                 coder.code_strings(offsets[start:].astype(np.int64, copy=False), data[0], out)
         out = out[size:]
-    return coder
 
 
 def _combined(columns: list[Any]) -> Coded:
@@ -159,6 +132,6 @@ def _combined(columns: list[Any]) -> Coded:
         own, own_labels = key_column(column)
         check_length(len(codes), own, "keys")
         count = max(1, len(own_labels))
-        codes, pairs = codes_of_integers(codes * count + own)
+        codes, pairs = codes_of_integers(codes * np.int64(count) + own)
         labels = [(*labels[pair // count], own_labels[pair % count]) for pair in pairs]
     return codes, labels

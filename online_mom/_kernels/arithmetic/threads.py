@@ -13,6 +13,14 @@ def cores() -> int:
     return min(count or 1, 8)
 
 
+def shares_of(size: int, least: int) -> list[slice]:
+    """Equal shares of some rows, one for each core if each then has at least `least`."""
+    if size < 2 * least:
+        return [slice(0, size)]
+    parts = min(cores(), size // least)
+    return [slice(size * i // parts, size * (i + 1) // parts) for i in range(parts)]
+
+
 def in_threads(work: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
     """Results in the order of the tasks, so that the number of threads changes nothing."""
     tasks = list(tasks)

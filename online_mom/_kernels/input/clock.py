@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import Any
 
 import cython
@@ -20,7 +21,7 @@ from cython.cimports.libc.math import floor, rint
 from online_mom.errors import InvalidObservation
 
 if not cython.compiled:
-    from ..arithmetic.threads import in_threads
+    from ..arithmetic.threads import in_threads, shares_of
     from .scalars import is_missing, number, refusal
 
 
@@ -41,6 +42,7 @@ SECOND = declare(cython.const[longlong], 1000000000)
 EARLIEST = declare(cython.const[longlong], -3786825600)
 LATEST = declare(cython.const[longlong], 5364662400)
 
+NANOSECONDS_IN = {("s", 1): 10**9, ("ms", 1): 10**6, ("us", 1): 10**3, ("ns", 1): 1}
 DATETIME = declare(object, datetime)
 NAIVE_EPOCH = declare(object, datetime(1970, 1, 1))
 AWARE_EPOCH = declare(object, datetime(1970, 1, 1, tzinfo=UTC))
@@ -169,12 +171,8 @@ def times_of_seconds(column: Any) -> tuple[Any, Any, int]:
 
 def extremes_of(times: Any) -> tuple[int, int]:
     """The least and the greatest of some int64, in one pass."""
-    step = max(len(times) // 8 + 1, 1 << 19)
-    lows, highs = zip(
-        *in_threads(extremes_in, [times[i : i + step] for i in range(0, len(times), step)]),
-        strict=True,
-    )
-    return min(lows), max(highs)
+    parts = in_threads(extremes_in, [times[span] for span in shares_of(len(times), 1 << 18)])
+    return min(map(min, parts)), max(map(max, parts))
 
 
 def extremes_in(times: Any) -> tuple[int, int]:
@@ -188,17 +186,37 @@ def extremes_in(times: Any) -> tuple[int, int]:
 
 
 def times_of_datetime64(column: Any, aware: bool) -> tuple[Any, Any, int]:
-    column = column.astype(column.dtype.newbyteorder("="), copy=False)
-    ticks = column.view(np.int64)
-    if len(column):
-        earliest, latest = extremes_of(ticks)
-        if earliest == NEVER:
-            earliest = ticks.min(where=ticks != NEVER, initial=latest)
-        for end in np.array([earliest, latest]).view(column.dtype):
-            if not np.isnat(end) and not EARLIEST <= end.astype("M8[s]").astype(np.int64) < LATEST:
-                raise wild_time(end, f" at position {(column == end).argmax()}")
-    t = np.ascontiguousarray(column, "M8[ns]").view(np.int64)
+    if not column.dtype.isnative or np.datetime_data(column.dtype) not in NANOSECONDS_IN:
+        unit = np.datetime_data(column.dtype)[0]
+        unit = unit if (unit, 1) in NANOSECONDS_IN else "ns" if unit.endswith("s") else "s"
+        column = column.astype(f"M8[{unit}]")
+    factor = NANOSECONDS_IN[np.datetime_data(column.dtype)]
+    ticks = np.ascontiguousarray(column).view(np.int64)
+    t = ticks if factor == 1 else np.empty(len(ticks), np.int64)
+    for wild in in_threads(partial(scale_times, ticks, factor, t), shares_of(len(t), 1 << 18)):
+        if wild is not None:
+            raise wild_time(column[wild], f" at position {wild}")
     return t, None, AWARE if aware else NAIVE
+
+
+def scale_times(ticks: Any, factor: longlong, t: Any, span: slice) -> Any:
+    """Write a span in nanoseconds, unless it is in them. Returns the place of a wild time."""
+    own: cython.const[longlong][::1] = ticks[span]
+    out: longlong[::1] = t[span] if factor > 1 else np.empty(0, np.int64)
+    low: longlong = EARLIEST * (SECOND // factor)
+    high: longlong = LATEST * (SECOND // factor)
+    never: longlong = NEVER
+    wild: longlong = 0
+    i: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(own.shape[0]):
+            wild |= (own[i] != never) & ((own[i] < low) | (own[i] >= high))
+        for i in range(0 if wild else out.shape[0]):
+            out[i] = own[i] * (1 if own[i] == never else factor)
+    for i in range(own.shape[0] if wild else 0):
+        if own[i] != never and not low <= own[i] < high:
+            return span.start + i
+    return None
 
 
 @cfunc

@@ -1,5 +1,7 @@
 """Columns of integers or of Arrow's strings as small integer codes, without Python objects."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import cython
@@ -21,11 +23,17 @@ from cython import (
     ulonglong,
 )
 from cython.cimports.libc.stdlib import calloc, free, realloc
-from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.libc.string import memcmp, memcpy, memset
+
+if not cython.compiled:
+    from ..arithmetic.threads import in_threads, shares_of
+    from .clock import extremes_of
 
 # `word` is an integer, a string of up to 8 bytes, or the hash of a longer one. Code 0 is vacant.
 Slot = struct(word=ulonglong, length=cython.uint, code=cython.uint)
 Label = struct(word=ulonglong, length=cython.uint, text=pointer[cython.const[uchar]])
+# So many words of any long string are read, as a loop that ends by its length is mispredicted.
+WORDS = declare(cython.const[cython.uint], 5)
 
 
 @cfunc
@@ -34,6 +42,32 @@ Label = struct(word=ulonglong, length=cython.uint, text=pointer[cython.const[uch
 def mixed(word: ulonglong) -> ulonglong:
     word *= cast(ulonglong, 0x9E3779B97F4A7C15)
     return (word ^ (word >> 32)) * cast(ulonglong, 0xD6E8FEB86659FD93)
+
+
+@cfunc
+@nogil
+@cython.inline
+@exceptval(check=False)
+def word_at(text: pointer[cython.const[uchar]], length: cython.uint, i: cython.uint) -> ulonglong:
+    """Eight bytes of a text that has as many: those from 8 i on, or else its last."""
+    word: ulonglong = 0
+    memcpy(address(word), text + min(8 * i, length - 8), 8)
+    return word
+
+
+@cfunc
+@nogil
+@cython.inline
+@exceptval(check=False)
+def same_text(key: Label, text: pointer[cython.const[uchar]]) -> cython.bint:
+    """For a text as long as the key, which is over 8 bytes."""
+    if key.length > 8 * WORDS:
+        return memcmp(key.text, text, key.length) == 0
+    differing: ulonglong = 0
+    i: cython.uint
+    for i in range(WORDS):
+        differing |= word_at(key.text, key.length, i) ^ word_at(text, key.length, i)
+    return not differing
 
 
 @final
@@ -46,10 +80,13 @@ class Coder:
     count: cython.uint
     bits: cython.int
     salt: ulonglong  # so that no fixed set of keys can collide
+    factors: ulonglong[5]
     buffers: list  # that the labels point into
 
     def __cinit__(self) -> None:
         self.bits, self.buffers, self.salt = 7, [], hash("salt") & 0xFFFFFFFFFFFFFFF
+        for i in range(WORDS):
+            self.factors[i] = mixed(self.salt + i) | 1
         self.grow()
 
     def __dealloc__(self) -> None:
@@ -80,20 +117,18 @@ class Coder:
 
     @cfunc
     @nogil
-    @cython.inline
     @exceptval(-1)
-    def find(
-        self, word: ulonglong, length: cython.uint, text: pointer[cython.const[uchar]]
-    ) -> longlong:
+    def find(self, key: Label) -> cython.int:
         mask = (cast(cython.size_t, 1) << self.bits) - 1
+        word, length = key.word, key.length
         at = mixed(word ^ self.salt) >> (64 - self.bits)
         while self.slots[at].code:
             slot = self.slots[at]
             same: cython.bint = slot.word == word and slot.length == length
-            if same and (length <= 8 or memcmp(self.labels[slot.code - 1].text, text, length) == 0):
+            if same and (length <= 8 or same_text(key, self.labels[slot.code - 1].text)):
                 return slot.code - 1
             at = (at + 1) & mask
-        self.labels[self.count] = Label(word, length, text)
+        self.labels[self.count] = key
         self.count += 1
         self.slots[at] = Slot(word, length, self.count)
         # A small table is kept nearly empty: a collision is a mispredicted branch.
@@ -104,15 +139,24 @@ class Coder:
     @cfunc
     @nogil
     @exceptval(-1)
-    def find_all(
-        self, keys: pointer[Label], count: cython.int, out: pointer[longlong]
-    ) -> cython.int:
+    def find_all(self, keys: pointer[Label], count: cython.int, out: cython.p_int) -> cython.int:
+        """Each loop's reads are independent, so that they wait for memory together."""
+        slots, salt, shift = self.slots, self.salt, 64 - self.bits
+        doubtful, doubts = declare(cython.int[256]), declare(cython.int, 0)
+        lengths: cython.uint = 0
         i: cython.int
-        if self.bits > 15:  # fetch the slots together, rather than wait for each in turn
-            for i in range(count):
-                out[i] = self.slots[mixed(keys[i].word ^ self.salt) >> (64 - self.bits)].code
         for i in range(count):
-            out[i] = self.find(keys[i].word, keys[i].length, keys[i].text)
+            slot = slots[mixed(keys[i].word ^ salt) >> shift]
+            same: cython.int = (slot.word == keys[i].word) & (slot.length == keys[i].length)
+            out[i], lengths = (slot.code & -same) - 1, lengths | keys[i].length
+        for i in range(count if lengths > 8 else 0):
+            if keys[i].length > 8 and out[i] >= 0:
+                out[i] |= same_text(keys[i], self.labels[out[i]].text) - 1
+        for i in range(count):
+            doubtful[doubts] = i
+            doubts += out[i] < 0
+        for i in range(doubts):
+            out[doubtful[i]] = self.find(keys[doubtful[i]])
         return 0
 
     @cfunc
@@ -127,11 +171,11 @@ class Coder:
         part: ulonglong = 0
         i: cython.uint
         if length > 8:
-            for i in range((length - 1) // 8):
-                memcpy(address(part), text + 8 * i, 8)
-                word = mixed(word ^ part ^ self.salt)
-            memcpy(address(part), text + length - 8, 8)
-            word ^= part
+            for i in range(WORDS):
+                part = word_at(text, length, i)
+                word += (part ^ part >> 32) * self.factors[i]
+            for i in range(WORDS, (length + 7) // 8):
+                word = mixed(word ^ word_at(text, length, i))
         elif room >= 8 and length:
             memcpy(address(part), text, 8)
             word = part & (~cast(ulonglong, 0) >> (64 - 8 * length))
@@ -140,17 +184,19 @@ class Coder:
                 word |= cast(ulonglong, text[i]) << (8 * i)
         return Label(word, length, text)
 
-    def code_integers(self, keys: cython.const[longlong][:], out: longlong[::1]) -> None:
+    def code_integers(self, keys: cython.const[longlong][:], out: cython.int[::1]) -> None:
         count, pending = min(keys.shape[0], out.shape[0]), declare(Label[256])
-        i: cython.Py_ssize_t
+        start: cython.Py_ssize_t
+        i: cython.int
+        memset(pending, 0, sizeof(pending))
         with nogil:
-            for i in range(count):
-                pending[i & 255] = Label(keys[i], 0, cython.NULL)
-                if i & 255 == 255 or i == count - 1:
-                    self.find_all(pending, (i & 255) + 1, address(out[i & ~255]))
+            for start in range(0, count, 256):
+                for i in range(min(count - start, 256)):
+                    pending[i].word = keys[start + i]
+                self.find_all(pending, min(count - start, 256), address(out[start]))
 
     def code_strings(
-        self, offsets: cython.const[longlong][::1], data: Any, out: longlong[::1]
+        self, offsets: cython.const[longlong][::1], data: Any, out: cython.int[::1]
     ) -> None:
         """Arrow's layout of offsets into one buffer."""
         size: longlong = len(data)
@@ -166,7 +212,7 @@ class Coder:
                 if i & 255 == 255 or i == count - 1:
                     self.find_all(pending, (i & 255) + 1, address(out[i & ~255]))
 
-    def code_views(self, views: Any, buffers: list[Any], out: longlong[::1]) -> None:
+    def code_views(self, views: Any, buffers: list[Any], out: cython.int[::1]) -> None:
         """Arrow's layout of 16-byte views, with strings over 12 bytes in other buffers."""
         count: cython.Py_ssize_t = min(len(views) // 16, len(out))
         base = self.hold(views)
@@ -197,14 +243,17 @@ class Coder:
         self.buffers.append(view)
         return address(view[0])
 
-    def adopt(self, other: "Coder") -> Any:
-        """Take in another coder's strings, and return the code here of each of its codes."""
+    def adopt(self, other: "Coder", out: cython.int[::1]) -> None:
+        """Take in another coder's keys, and change its codes in `out` to those here."""
         self.buffers += other.buffers
-        codes: longlong[::1] = np.empty(other.count, np.int64)
-        i: cython.uint
+        codes: cython.int[::1] = np.empty(other.count, np.int32)
+        changed: cython.bint = False
+        i: cython.Py_ssize_t
         for i in range(other.count):
-            codes[i] = self.find(other.labels[i].word, other.labels[i].length, other.labels[i].text)
-        return np.asarray(codes)
+            codes[i] = self.find(other.labels[i])
+            changed |= codes[i] != i
+        for i in range(out.shape[0] if changed else 0):
+            out[i] = codes[out[i]]
 
     def integers(self) -> list[int]:
         return [cast(longlong, self.labels[i].word) for i in range(self.count)]
@@ -218,24 +267,52 @@ class Coder:
         ]
 
 
-def recode(new: cython.const[longlong][::1], codes: longlong[::1]) -> None:
-    """Replace each code by its entry in `new`."""
+def coded(column: Any, code: Callable[[Coder, Any, Any], None]) -> tuple[Any, Coder]:
+    """The codes of a column, of which `code(coder, rows, out)` can take any slice."""
+    codes = np.empty(len(column), np.int32)
+    spans = shares_of(len(column), 1 << 16)
+    first, *others = in_threads(partial(code_span, column, code, codes), spans)
+    for other, span in zip(others, spans[1:], strict=True):
+        first.adopt(other, codes[span])
+    return codes, first
+
+
+def code_span(column: Any, code: Any, codes: Any, span: slice) -> Coder:
+    coder = Coder()
+    if span.start:  # having met the first keys first, it mostly gives the first coder's codes
+        code(coder, column[:4096], np.empty(4096, np.int32))
+    code(coder, column[span], codes[span])
+    return coder
+
+
+def codes_of_integers(keys: Any, step: int = 1, phase: int = 0) -> tuple[Any, Any]:
+    """As `codes_of_objects`, for int64, each taken down to a multiple of `step` past `phase`.
+
+    Keys that are close together need no hashing.
+    """
+    room = (2 * len(keys) + 64) * step
+    if len(keys) and abs(int(keys[0]) - int(keys[len(keys) // 2])) < room:
+        low, high = extremes_of(keys)
+        low -= (low - phase) % step
+        if high - low < min(room, step << 30, 1 << 63):
+            codes = np.empty(len(keys), np.int32)
+            in_threads(partial(count_steps, keys, low, step, codes), shares_of(len(keys), 1 << 17))
+            return codes, range(low, high + 1, step)
+    if step > 1:
+        keys = keys - (keys - phase) % step
+    codes, coder = coded(keys, Coder.code_integers)
+    return codes, coder.integers()
+
+
+def count_steps(keys: Any, low: longlong, step: longlong, codes: Any, span: slice) -> None:
+    own: cython.const[longlong][::1] = np.ascontiguousarray(keys[span])
+    out: cython.int[::1] = codes[span]
+    per_step: cython.double = 1.0 / step
     i: cython.Py_ssize_t
     with nogil:
-        for i in range(codes.shape[0]):
-            if 0 <= codes[i] < new.shape[0]:
-                codes[i] = new[codes[i]]
-
-
-def codes_of_integers(keys: Any) -> tuple[Any, Any]:
-    """As `codes_of_objects`, for int64. Keys that are close together need no hashing."""
-    if len(keys):
-        low, high = int(keys.min()), int(keys.max())
-        room = 2 * len(keys) + 64
-        if low >= 0 and high < min(room, 2 * (high - low) + 4096):
-            return keys, range(high + 1)
-        if high - low < room:
-            return keys - low, range(low, high + 1)
-    coder, codes = Coder(), np.empty(len(keys), np.int64)
-    coder.code_integers(keys, codes)
-    return codes, coder.integers()
+        for i in range(own.shape[0] if step == 1 else 0):
+            out[i] = own[i] - low
+        for i in range(own.shape[0] if step > 1 else 0):
+            near = cast(longlong, (own[i] - low) * per_step)  # a division would be slower
+            rest = own[i] - low - near * step
+            out[i] = near + (rest >= step) - (rest < 0)

@@ -17,12 +17,13 @@ ANYTHING = declare(Support, Support(-INFINITY, INFINITY, False))
 
 @cfunc
 def column_of(array: object, size: cython.Py_ssize_t) -> Column:
-    """Point into a float64, float32 or int64 array, which the caller must keep alive."""
+    """Point into an array of 4- or 8-byte numbers, which the caller must keep alive."""
     view = cython.declare(cython.Py_buffer)
     PyObject_GetBuffer(array, cython.address(view), PyBUF_RECORDS_RO)
     fits = view.ndim == 1 and view.shape[0] == size
     code = view.format[0]
-    known = code in b"df" or (code in b"lq" and view.itemsize == 8)
+    known = code in b"dfilq"
+    code = ord("i") if code in b"ilq" and view.itemsize == 4 else code
     column = Column(cast(cython.p_char, view.buf), view.strides[0] if fits else 0, code)
     PyBuffer_Release(cython.address(view))
     if not (fits and known):
@@ -64,6 +65,12 @@ def load(
     elif column.kind == ord("f"):
         for i in range(count):
             scratch[i] = cast(cython.p_float, data + i * column.stride)[0]
+    elif column.kind == ord("i") and column.stride == sizeof(cython.int):
+        for i in range(count):
+            scratch[i] = cast(cython.p_int, data)[i]
+    elif column.kind == ord("i"):
+        for i in range(count):
+            scratch[i] = cast(cython.p_int, data + i * column.stride)[0]
     elif column.stride == sizeof(cython.longlong):
         for i in range(count):
             scratch[i] = cast(double, cast(cython.p_longlong, data)[i])

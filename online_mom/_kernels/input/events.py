@@ -154,7 +154,7 @@ class Batch:
     def keys(self, keys: list[Any]) -> None:
         self.key_columns = []
         for level, (given, labels) in zip(range(4), keys, strict=False):
-            codes = np.asarray(given, np.int64)
+            codes = np.asarray(given, np.int32)
             self.codes[cast(cython.int, level)] = column_of(codes, self.size)
             self.key_columns.append((codes, labels))
 
@@ -223,7 +223,8 @@ class Batch:
         if self.rest is not None:
             event.rest = load(self.rests, i, 1, cython.address(cell))[0]
         for v in range(len(self.key_columns)):
-            key = self.key_columns[v][1][cast(object, integer_at(self.codes[v], i))]
+            code = cast(cython.int, load(self.codes[v], i, 1, cython.address(cell))[0])
+            key = self.key_columns[v][1][code]
             if v:
                 event.outer = (*(event.outer or ()), key)
             else:

@@ -1,7 +1,6 @@
 """Sorting a batch by code, so that each group's rows lie together and keep their order."""
 
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import cython
@@ -9,12 +8,12 @@ import numpy as np
 from cython import longlong, nogil
 
 if not cython.compiled:
-    from ..arithmetic.threads import cores, in_threads
+    from ..arithmetic.threads import in_threads, shares_of
     from .events import Batch
 
 
-def count_codes(all_codes: Any, groups: int, span: tuple[int, int]) -> Any:
-    codes: cython.const[longlong][::1] = all_codes[span[0] : span[1]]
+def count_codes(all_codes: Any, groups: int, span: slice) -> Any:
+    codes: cython.const[cython.int][::1] = all_codes[span]
     counts: longlong[::1] = np.zeros(groups, np.int64)
     limit: cython.ulonglong = groups
     i: cython.Py_ssize_t
@@ -25,21 +24,17 @@ def count_codes(all_codes: Any, groups: int, span: tuple[int, int]) -> Any:
     return np.asarray(counts)
 
 
-def scatter(all_codes: Any, pairs: list[Any], task: tuple[tuple[int, int], Any]) -> None:
+def scatter(all_codes: Any, pairs: list[Any], task: tuple[slice, Any]) -> None:
     """Copy a span of each source to its target, each row to its code's next free place."""
-    (start, stop), places = task
-    codes: cython.const[longlong][::1] = all_codes[start:stop]
+    span, places = task
+    codes: cython.const[cython.int][::1] = all_codes[span]
     limit: cython.ulonglong = len(places)
     source: cython.const[longlong][:]
     target: longlong[::1]
     cursors: longlong[::1]
     i: cython.Py_ssize_t
     for whole, out in pairs:
-        source, target, cursors = (
-            whole[start:stop].view(np.int64),
-            out.view(np.int64),
-            places.copy(),
-        )
+        source, target, cursors = whole[span].view(np.int64), out.view(np.int64), places.copy()
         size = target.shape[0]
         with nogil:
             for i in range(min(codes.shape[0], source.shape[0])):
@@ -49,7 +44,7 @@ def scatter(all_codes: Any, pairs: list[Any], task: tuple[tuple[int, int], Any])
                     cursors[code] += 1
 
 
-def is_sorted(codes: cython.const[longlong][::1]) -> bool:
+def is_sorted(codes: cython.const[cython.int][::1]) -> bool:
     i: cython.Py_ssize_t = 1
     while i < codes.shape[0] and codes[i - 1] <= codes[i]:
         i += 1
@@ -63,9 +58,8 @@ def partition(
 
     It keeps its innermost `levels` of keys, and the `fractions` of its times if they are needed.
     """
-    codes = np.ascontiguousarray(codes, np.int64)
-    parts = max(1, min(cores(), batch.size >> 18, batch.size // (16 * groups)))
-    spans = list(pairwise([batch.size * i // parts for i in range(parts + 1)]))
+    codes = np.ascontiguousarray(codes, np.int32)
+    spans = shares_of(batch.size, max(1 << 18, 16 * groups))
     counts = np.array(in_threads(partial(count_codes, codes, groups), spans))
     edges = np.concatenate([[0], counts.sum(axis=0).cumsum()])
     if edges[groups] != batch.size:

@@ -7,7 +7,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import ccall, longlong
+from cython import ccall
 
 from online_mom.errors import InvalidObservation
 
@@ -63,7 +63,7 @@ def plain_key(key: Any, depth: cython.int = 0) -> Any:
 def codes_of_objects(keys: Iterable[Any]) -> tuple[Any, list[Any]]:
     """A code for each key, and the distinct plain keys that the codes stand for."""
     frozen = tuple(keys)
-    codes: longlong[::1] = np.empty(len(frozen), np.int64)
+    codes: cython.int[::1] = np.empty(len(frozen), np.int32)
     known: dict = {}
     i: cython.Py_ssize_t
     for i in range(len(frozen)):

@@ -12,7 +12,6 @@ from cython import (
     double,
     exceptval,
     final,
-    nogil,
     pointer,
     sizeof,
 )
@@ -26,62 +25,16 @@ if not cython.compiled:
     from ..states.sums import Sums, new_sums
     from ..sums.revert import spread_of
     from ..sums.row import FADED, SUBTRACTED, move_pivot, sums_of, variables_of
+    from .triangles import cell, eliminate, entry, product_of_tiles, put, rotate_into
 
 
 # A feature counts as collinear if the others explain it to within about 8 roundings of its values.
 ROUNDING = declare(cython.const[double], 8e-31)
 # A feature has faded away once its variance is this small a share of its range squared.
 FORGOTTEN = declare(cython.const[double], 1e-100)
-
-
-@cfunc
-@nogil
-@exceptval(check=False)
-def cell(line: pointer[double], i: cython.int) -> pointer[double]:
-    """A line of the matrix is a run of tiles: eight high parts, then their eight low parts."""
-    return line + 2 * (i & ~7) + (i & 7)
-
-
-@cfunc
-@nogil
-@exceptval(check=False)
-def entry(line: pointer[double], i: cython.int) -> Wide:
-    return Wide(cell(line, i)[0], cell(line, i)[8])
-
-
-@cfunc
-@nogil
-@exceptval(check=False)
-def put(line: pointer[double], i: cython.int, value: Wide) -> cython.void:
-    cell(line, i)[0], cell(line, i)[8] = value.hi, value.lo
-
-
-@cfunc
-@nogil
-@exceptval(check=False)
-def eliminate(
-    matrix: pointer[double], size: cython.int, stride: cython.int, k: cython.int
-) -> cython.void:
-    """Take line k out of the later lines' upper triangle, and divide it by its diagonal."""
-    line = matrix + k * stride
-    inverse = over(Wide(1.0, 0.0), entry(line, k))
-    tile = declare(double[16])
-    first: cython.int
-    lane: cython.int
-    j: cython.int
-    for first in range((k + 1) & ~7, size, 8):
-        own = line + 2 * first
-        for lane in range(16):
-            tile[lane] = own[lane]
-        for lane in range(8):
-            scaled = times(Wide(tile[lane], tile[lane + 8]), inverse)
-            own[lane], own[lane + 8] = scaled.hi, scaled.lo
-        for j in range(k + 1, min(size, first + 8)):
-            multiplier, later = entry(line, j), matrix + j * stride + 2 * first
-            for lane in range(8):
-                part = times(Wide(tile[lane], tile[lane + 8]), multiplier)
-                left = minus(Wide(later[lane], later[lane + 8]), part)
-                later[lane], later[lane + 8] = left.hi, left.lo
+# A factor this wide takes in a new event, in square time, rather than being made again.
+WIDE_ENOUGH = declare(cython.const[cython.int], 14)
+MOST_UPDATES = declare(cython.const[cython.int], 1000)  # so that their roundings do not add up
 
 
 @final
@@ -114,14 +67,22 @@ class Solution:
     has_constant = declare(cython.bint, visibility="readonly")
     total_squares = declare(double, visibility="readonly")  # about the mean, if there is a constant
     spread: double  # of the target, about its mean
+    spare: pointer[double]  # a line
+    # What was solved, so that one more event can be recognised. None if the factor cannot take it.
+    sums: Sums
+    n: cython.longlong
+    changes: cython.uint
+    penalty: double
+    updates: cython.int
 
     def __init__(self, variables: list[int], intercept: bool) -> None:
         size: cython.int = len(variables) + 1
         self.size, self.stride, self.intercept = size, 2 * ((size + 7) & ~7), intercept
-        doubles = size * (self.stride + 10) + 8
+        doubles = size * (self.stride + 10) + self.stride + 8
         self.memory = memset(allocate(doubles * sizeof(double)), 0, doubles * sizeof(double))
         self.matrix = cast(pointer[double], (cast(cython.size_t, self.memory) + 63) & ~63)
-        self.diagonal = cast(pointer[Wide], self.matrix + size * self.stride)
+        self.spare = self.matrix + size * self.stride
+        self.diagonal = cast(pointer[Wide], self.spare + self.stride)
         self.beta = self.diagonal + size
         self.balanced = self.beta + size
         self.spreads = cast(pointer[double], self.balanced + size)
@@ -151,7 +112,6 @@ class Solution:
                 move_pivot(sums.row, shape, self.variables[i], 0.0)
         own = sums_of(sums.row, shape.width)
         put(self.matrix, 0, own[0])
-        squares = 0.0
         for i in range(1, self.size):
             v, line = self.variables[i], self.matrix + i * self.stride
             variable = variables_of(sums.row)[v]
@@ -159,31 +119,103 @@ class Solution:
             for j in range(i & ~7, self.size):
                 put(line, j, own[terms.pairs[v * terms.capacity + self.variables[j]]])
             squares = own[shape.axes[v].second].hi
-            self.pivots[i] = variable.pivot
             self.noise[i] = ROUNDING * (100 * squares + own[0].hi * variable.pivot * variable.pivot)
             if variable.flags & SUBTRACTED:
                 self.noise[i] += 1e-9 * variable.floor
             if variable.flags & FADED:
                 reach = variable.high - variable.low
                 self.noise[i] += max(FORGOTTEN * own[0].hi * reach * reach, 1e-290)
-            first = own[shape.axes[v].first].hi * self.intercept
-            self.spreads[i] = squares - first * (first / own[0].hi)
-        self.total_squares, self.weight = squares, own[0].hi
+        self.note_spreads(sums)
         return 0
 
     @cfunc
+    @exceptval(check=False)
+    def note_spreads(self, sums: Sums) -> cython.void:
+        shape = address(sums.layout.shape)
+        own = sums_of(sums.row, shape.width)
+        i: cython.int
+        for i in range(1, self.size):
+            v = self.variables[i]
+            first = own[shape.axes[v].first].hi * self.intercept
+            self.total_squares = own[shape.axes[v].second].hi  # the target's is the last
+            self.spreads[i] = self.total_squares - first * (first / own[0].hi)
+            self.pivots[i] = variables_of(sums.row)[v].pivot
+        self.weight = own[0].hi
+
+    @cfunc
     def solve(self, sums: Sums, penalty: double) -> cython.int:
+        follows: cython.bint = (
+            sums is self.sums and sums.row.n == self.n + 1 and sums.changes == self.changes
+        )
+        self.sums, self.slopes = None, cython.NULL
+        if follows and penalty == self.penalty and self.take_last_event(sums):
+            self.updates += 1
+        else:
+            self.factorise(sums, penalty)
+            self.updates = 0
+        self.substitute(self.size - 1, self.beta)
+        residual = entry(self.matrix + (self.size - 1) * self.stride, self.size - 1)
+        for k in range(1, self.size - 1 if penalty else 0):
+            residual = minus(residual, times(times(self.beta[k], self.beta[k]), Wide(penalty, 0)))
+        self.residual_squares = max(residual.hi, 0.0)
+        if self.has_constant:
+            self.total_squares = self.spread
+        if self.intercept and self.size >= WIDE_ENOUGH and self.updates < MOST_UPDATES:
+            self.sums, self.n, self.changes, self.penalty = sums, sums.row.n, sums.changes, penalty
+        return 0
+
+    @cfunc
+    def take_last_event(self, sums: Sums) -> cython.bint:
+        """Bring the factor up to date with sums that have gained one event.
+
+        The event shows in how it moved the means. False, and the factor is spoilt, if there is any
+        doubt that the same columns are still to be dropped.
+        """
+        shape, last, x = address(sums.layout.shape), self.size - 1, self.spare
+        own = sums_of(sums.row, shape.width)
+        w = minus(own[0], self.diagonal[0])
+        if not 1e-12 * own[0].hi < w.hi < 0.5 * own[0].hi:
+            return False
+        per_weight = over(Wide(1.0, 0.0), own[0])
+        k: cython.int
+        for k in range(1, self.size):
+            v = self.variables[k]
+            sums.vouch(v, 2)
+            if ROUNDING * own[shape.axes[v].second].hi > 10 * self.noise[k]:  # an outlier
+                return False
+            mean = times(own[shape.axes[v].first], per_weight)
+            moved = exact_sum(variables_of(sums.row)[v].pivot, -self.pivots[k])
+            put(x, k, plus(minus(mean, entry(self.matrix, k)), moved))
+            put(self.matrix, k, mean)
+        w, self.diagonal[0] = over(times(own[0], self.diagonal[0]), w), own[0]
+        for k in range(1, last):
+            old, left = self.diagonal[k], entry(x, k)
+            pull = times(w, left)
+            new = plus(old, times(pull, left))
+            if not old.hi and new.hi <= 1e-4 * self.noise[k]:
+                continue
+            if not (old.hi > 1e9 * self.noise[k] and new.hi < 1e4 * old.hi):
+                return False
+            inverse = over(Wide(1.0, 0.0), new)
+            rotate_into(self.matrix + k * self.stride, x, times(pull, inverse), self.size, k)
+            self.diagonal[k], w = new, times(w, times(old, inverse))
+        line, left = self.matrix + last * self.stride, entry(x, last)
+        put(line, last, plus(entry(line, last), times(times(w, left), left)))
+        self.note_spreads(sums)
+        self.spread = spread_of(sums.row, shape, self.variables[last]).hi
+        return True
+
+    @cfunc
+    def factorise(self, sums: Sums, penalty: double) -> cython.int:
         implied: cython.bint = False
-        if (
-            penalty and not self.intercept
-        ):  # a penalty would hide a constant that features add up to
-            self.solve(sums, 0.0)
+        if penalty and not self.intercept:  # it would hide a constant that features add up to
+            self.factorise(sums, 0.0)
             implied = self.has_constant
         self.gather(sums)
         last = self.size - 1
         k: cython.int
         j: cython.int
-        self.rank, self.slopes = 0, cython.NULL
+        self.rank = 0
         for k in range(0 if self.intercept else last):  # the constant's products, which go next
             self.balanced[k] = entry(self.matrix, k)
         for k in range(last):
@@ -199,19 +231,9 @@ class Solution:
             eliminate(self.matrix, self.size, self.stride, k)
             for j in range(k + 1, self.size):
                 self.noise[j] += cell(line, j)[0] * cell(line, j)[0] * self.noise[k]
-        self.substitute(last, self.beta)
-        residual = entry(self.matrix + last * self.stride, last)
-        if penalty:
-            for k in range(1, last):
-                residual = minus(
-                    residual, times(times(self.beta[k], self.beta[k]), Wide(penalty, 0))
-                )
-        self.residual_squares = max(residual.hi, 0.0)
         self.has_constant = (
             self.intercept or implied or (penalty == 0 and self.spans(self.balanced))
         )
-        if self.has_constant:
-            self.total_squares = self.spread
         return 0
 
     @cfunc
@@ -315,12 +337,16 @@ class Solution:
         """The coefficients of one column on those before it."""
         k: cython.int
         j: cython.int
+        memset(self.spare, 0, self.stride * sizeof(double))
         for k in range(column - 1, -1, -1):
-            line = self.matrix + k * self.stride
+            line, end = self.matrix + k * self.stride, min((k | 7) + 1, column)
             value = entry(line, column)
-            for j in range(column - 1, k, -1):
+            if end < column:
+                value = minus(value, product_of_tiles(line, self.spare, end, column))
+            for j in range(end - 1, k, -1):
                 value = minus(value, times(entry(line, j), out[j]))
             out[k] = value
+            put(self.spare, k, value)
 
     @cfunc
     @exceptval(check=False)

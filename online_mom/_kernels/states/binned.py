@@ -103,7 +103,7 @@ class Binned(Keyed):
             batch.place.kind = TICKED
         self.ticks += batch.size
         x: cython.const[double][:] = np.asarray(batch.columns[0], float)
-        codes: longlong[::1] = np.empty(batch.size, np.int64)
+        codes: cython.int[::1] = np.empty(batch.size, np.int32)
         first, last = self.bin_of(self.low), self.bin_of(self.high)
         for i in range(batch.size):
             codes[i] = self.bin_of(x[i]) - first if x[i] == x[i] else last - first + 1

@@ -7,7 +7,7 @@ import numpy as np
 from cython import cast, ccall, cclass, cfunc, declare, double, exceptval, final, longlong
 
 if not cython.compiled:
-    from ..input.clock import NEVER
+    from ..input.clock import NEVER, extremes_of
     from ..input.coder import codes_of_integers
     from ..input.events import Batch, Event
     from ..input.partition import partition
@@ -91,10 +91,10 @@ class Keyed(Scoped):
         """Add each row to the member that its code names. The labels must be distinct."""
         self.revise()
         if len(labels) > 4 * batch.size + 64:
-            codes, used = codes_of_integers(codes)
+            codes, used = codes_of_integers(codes.astype(np.int64))
             labels = [labels[code] for code in used]
         if batch.t is not None and batch.size and batch.place.kind != TICKED:
-            self.now = max(self.now, batch.t.max())
+            self.now = max(self.now, extremes_of(batch.t)[1])
         slab: cython.Py_ssize_t = max(1 << 16, (1 << 24) // max(1, len(batch.columns)))
         for start in range(0, batch.size, slab):  # the sorted copy is of one slab at a time
             rows = slice(start, start + slab)

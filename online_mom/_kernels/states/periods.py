@@ -18,7 +18,7 @@ from cython import (
 )
 
 if not cython.compiled:
-    from ..input.clock import NEVER, floored
+    from ..input.clock import NEVER, extremes_of, floored
     from ..input.events import Batch, Event
     from ..input.saved_values import dumped_time, require, saved_integer, saved_time
     from .members import FEW_TO_SORT, Keyed
@@ -147,7 +147,7 @@ class Periods(Keyed):
     def add_batch(self, batch: Batch) -> cython.int:
         if batch.size <= FEW_TO_SORT:
             return self.add_each(batch, 0, batch.size)
-        self.recall(batch.t.min())
+        self.recall(extremes_of(batch.t)[0])
         codes, starts = self.calendar.codes(batch.t)
         if self.keep:
             own = np.array(starts)[codes]

@@ -30,10 +30,10 @@ if not cython.compiled:
     from ..arithmetic.threads import in_threads
     from ..arithmetic.wide import Wide
     from ..blocks.block_bytes import read_blocks, write_blocks
+    from ..blocks.chunk_placing import Site
     from ..blocks.edges import FIRST_CELL, edges_like
     from ..blocks.joining import join_cells
     from ..blocks.placing import (
-        Site,
         level_for,
         next_edge,
         own_cells,

@@ -5,7 +5,7 @@ from cython import address, cast, cfunc, double, exceptval, nogil, pointer, size
 
 if not cython.compiled:
     from ..arithmetic.memory import allocate
-    from ..blocks.placing import Site, open_chunk, place_chunk
+    from ..blocks.chunk_placing import Site, open_chunk, place_chunk
     from ..input.columns import (
         CHUNK,
         Column,
