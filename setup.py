@@ -21,11 +21,12 @@ IMPORTS = {
 KERNELS = [FILES[name].as_posix() for name in TopologicalSorter(IMPORTS).static_order()]
 
 if sys.platform == "win32":
-    FLAGS = ["/O2", "/fp:precise"]
+    FLAGS = ["/O2", "/fp:precise", "/DPREFETCH=(void)"]
     TARGETS = {"baseline": [], "avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
 else:
     # A contracted a * b + c would break the error-free sums.
     FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+    FLAGS += ["-DPREFETCH=__builtin_prefetch"]
     # In a unit this large, GCC would otherwise stop inlining the small functions of each event.
     FLAGS += ["-fno-plt", "--param=inline-unit-growth=100"] * (sys.platform == "linux")
     AVX2 = ["-mavx2", "-mfma"]

@@ -104,17 +104,15 @@ def test_a_grouped_fit(race, files, form):
     assert shapes == pytest.approx(json.loads(printed["theirs"]), rel=1e-9)
 
 
-@pytest.mark.parametrize("count", [10, 10_000])
-def test_a_small_file(race, files, tmp_path, count):
+@pytest.mark.parametrize("model", ["moments", "quantiles", "linear --y wait", "gamma"])
+def test_a_small_file(race, files, tmp_path, model):
     path = tmp_path / "calls.csv"
     with (files / "tenth").open() as file:
-        path.write_text("".join(islice(file, count + 1)))
-    peers = {"pandas": lambda: output(sys.executable, "-c", PANDAS.format(""), path)}
+        path.write_text("".join(islice(file, 11)))
     race(
-        f"`fit` {count:,} rows of CSV",
-        lambda: output(*COMMAND, "fit", path, *GROUPED),
-        peers,
-        target=1,
+        f"`fit` 10 rows of CSV, `{model.split()[0]}`",
+        lambda: output(*COMMAND, "fit", path, "--x", "handle", "--model", *model.split()),
+        {"pandas": lambda: output(sys.executable, "-c", PANDAS.format(""), path)},
     )
 
 

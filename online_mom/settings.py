@@ -9,6 +9,10 @@ from typing import Any
 from online_mom.errors import Error
 
 
+class Process:
+    is_command = False  # if so, no model will meet river, and need not import its classes
+
+
 @cache
 def parameters_of(constructor: Callable[..., None]) -> dict[str, Any]:
     """The default of each argument."""

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from .input.clock import *
     from .input.coder import *
     from .input.columns import *
+    from .input.counting import *
     from .input.decimals import *
     from .input.event_bytes import *
     from .input.events import *
@@ -87,6 +88,7 @@ if TYPE_CHECKING:
     from .solvers.formulas import *
     from .solvers.least_squares import *
     from .solvers.sandwich import *
+    from .solvers.student import *
     from .solvers.triangles import *
     from .states.absence import *
     from .states.binned import *

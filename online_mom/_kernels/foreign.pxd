@@ -1,4 +1,4 @@
-# What the kernels need of CPython and numpy, and Cython's own declarations lack.
+# What the kernels need of CPython, numpy and the compiler, and Cython's own declarations lack.
 from cpython.object cimport PyTypeObject
 
 cdef extern from "Python.h":
@@ -19,3 +19,6 @@ cdef extern from "numpy/ufuncobject.h":
     ctypedef struct PyUFuncObject:
         PyUFuncGenericFunction* functions
         void** data
+
+cdef extern from *:
+    void prefetch "PREFETCH"(const void* place) noexcept nogil  # setup.py names the compiler's

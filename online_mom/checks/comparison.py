@@ -27,13 +27,20 @@ def expect_alike(a: Any, b: Any) -> None:
     first, second = readings_of(a), readings_of(b)
     for path in first | second:
         p, q = first.get(path, "absent"), second.get(path, "absent")
-        expect(_close(p, q), f"{'.'.join(map(str, path))} is {p!r} one way and {q!r} the other")
+        tolerance = (
+            1e-6 if path[-1] == "mode" else 1e-8
+        )  # a search for a peak keeps half the digits
+        expect(
+            _close(p, q, tolerance),
+            f"{'.'.join(map(str, path))} is {p!r} one way and {q!r} the other",
+        )
 
 
-def _close(p: Any, q: Any) -> bool:
+def _close(p: Any, q: Any, tolerance: float) -> bool:
     if not (isinstance(p, Real) and isinstance(q, Real)):
         return bool(p == q)
-    return math.isclose(p, q, rel_tol=1e-8, abs_tol=1e-10) or (math.isnan(p) and math.isnan(q))
+    close = math.isclose(p, q, rel_tol=tolerance, abs_tol=tolerance / 100)
+    return close or (math.isnan(p) and math.isnan(q))
 
 
 def readings_of(stream: Any) -> Readings:

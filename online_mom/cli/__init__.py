@@ -5,6 +5,7 @@ import gc
 import sys
 
 from online_mom.extras import MissingExtra, require
+from online_mom.settings import Process
 
 
 def main() -> None:
@@ -15,6 +16,7 @@ def main() -> None:
     # Searching scipy's modules for cycles, as they load and again at exit, takes 0.3 s.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    Process.is_command = True
     from .commands import command
 
     command(prog_name="online-mom")

@@ -3,7 +3,8 @@
 import math
 from typing import Any, ClassVar
 
-from scipy import stats
+import numpy as np
+import scipy
 
 from online_mom.errors import NoFit
 from online_mom.families.family import POSITIVE, UNIT, checked_bounds
@@ -27,6 +28,7 @@ class Beta(Matching):
     parameters: ClassVar = {"a": POSITIVE, "b": POSITIVE}
     bounds: Interval
     _noise: float
+    _fills_support = True
     _infeasible = "every value lies at a bound, and a beta needs some between them"
 
     def __init__(
@@ -64,7 +66,12 @@ class Beta(Matching):
 
     def to_scipy(self, a: Any, b: Any) -> Any:
         low, high = self.bounds
-        return stats.beta, a, b, low, high - low
+        return scipy.stats.beta, a, b, low, high - low
+
+    def _skew_and_kurtosis(self, *params: Any) -> Any:
+        a, b = params
+        total, lean = a + b, (b - a) * np.sqrt((a + b + 1) / a / b)
+        return 2 * lean / (total + 2), 6 * (lean * lean - total - 2) / (total + 2) / (total + 3)
 
     def to_mode(self, a: Any, b: Any) -> float:
         low, high = self.bounds

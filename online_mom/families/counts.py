@@ -4,12 +4,12 @@ import math
 from functools import partial
 from typing import Any, ClassVar
 
-from river.proba.base import BinaryDistribution
-from scipy import stats
+import numpy as np
+import scipy
 
 from online_mom.accumulators.summaries import Summary
 from online_mom.errors import NoFit
-from online_mom.families.family import POSITIVE, UNIT, Family
+from online_mom.families.family import POSITIVE, UNIT, Family, count_among
 from online_mom.families.laws import Law
 from online_mom.inference.estimate import Estimate, Interval, Limits, t_quantile
 from online_mom.settings import whole_number
@@ -18,6 +18,19 @@ from online_mom.settings import whole_number
 class Counts(Family):
     support = POSITIVE
     whole = True
+    _fills_support = True
+
+    def _variance_function(self, *params: Any) -> tuple[Any, Any]:
+        """The variance's terms in the mean and in its square, which fix all higher moments."""
+        raise NotImplementedError
+
+    def _skew_and_kurtosis(self, *params: Any) -> Any:
+        (mean, var), (linear, quadratic) = (
+            self.to_moments(*params),
+            self._variance_function(*params),
+        )
+        skew = (linear + 2 * quadratic * mean) / np.sqrt(var)
+        return skew, skew * skew + 2 * quadratic
 
 
 class CountsByMean(Counts):
@@ -30,6 +43,9 @@ class CountsByMean(Counts):
     _attains_ends = True
     _linear = 1.0
     _quadratic = 0.0
+
+    def _variance_function(self, *params: Any) -> tuple[Any, Any]:
+        return self._linear, self._quadratic
 
     def _limits(self, summary: Summary, estimate: Estimate) -> Limits:
         implied = self.to_moments(*estimate.params.values())[1]
@@ -81,13 +97,12 @@ class Binomial(CountsByMean):
         return (mean / self.trials,)
 
     def to_scipy(self, p: Any) -> Any:
-        return stats.binom, self.trials, p
+        return scipy.stats.binom, self.trials, p
 
     def to_mode(self, p: Any) -> int:
         return min(math.floor((self.trials + 1) * p), self.trials)
 
 
-@BinaryDistribution.register
 class Bernoulli(CountsByMean):
     """Yes or no, as 1 or 0. `p` is the chance of a yes.
 
@@ -108,10 +123,13 @@ class Bernoulli(CountsByMean):
         return (mean,)
 
     def to_scipy(self, p: Any) -> Any:
-        return stats.bernoulli, p
+        return scipy.stats.bernoulli, p
 
     def to_mode(self, p: Any) -> int:
         return int(p > 0.5)
+
+
+count_among("BinaryDistribution", Bernoulli)
 
 
 class Poisson(CountsByMean):
@@ -133,7 +151,7 @@ class Poisson(CountsByMean):
         return (mean,)
 
     def to_scipy(self, rate: Any) -> Any:
-        return stats.poisson, rate
+        return scipy.stats.poisson, rate
 
     def to_mode(self, rate: Any) -> int:
         return math.floor(rate)
@@ -160,7 +178,7 @@ class Geometric(CountsByMean):
 
     def to_scipy(self, p: Any) -> Any:
         # At p = 1 scipy's geometric takes the logarithm of 0, and gives quantiles of 0.
-        return stats.geom if p < 1 else stats.bernoulli, p
+        return scipy.stats.geom if p < 1 else scipy.stats.bernoulli, p
 
     def to_mode(self, p: Any) -> int:
         return 1
@@ -206,12 +224,15 @@ class NegativeBinomial(Counts):
         return mean * p / (1 - p)
 
     def to_scipy(self, r: Any, p: Any) -> Any:
-        return stats.nbinom, r, p
+        return scipy.stats.nbinom, r, p
+
+    def _variance_function(self, *params: Any) -> tuple[Any, Any]:
+        return 1.0, 1 / params[0]
 
     def to_mode(self, r: Any, p: Any) -> int:
         return math.floor(max(r - 1, 0) * (1 - p) / p)
 
     def _limit(self, reason: NoFit) -> Any:
         if str(reason) == self._infeasible and not self._fixed:
-            return Law.of((stats.poisson, self.moments.mean))
+            return Law.of((scipy.stats.poisson, self.moments.mean))
         return super()._limit(reason)

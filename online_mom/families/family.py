@@ -5,11 +5,12 @@ import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from importlib import import_module
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from river.proba.base import ContinuousDistribution, DiscreteDistribution, Distribution
+from river.base import Base
 
 from online_mom._kernels import (
     MAX_ORDER,
@@ -30,16 +31,23 @@ from online_mom.families.shapes import shape_misfit
 from online_mom.families.solving import Solving
 from online_mom.inference.delta import larger_of
 from online_mom.inference.estimate import Estimate, Interval, Limits
-from online_mom.settings import is_users, overridden, parameters_of
+from online_mom.settings import Process, is_users, overridden, parameters_of
 
 REAL = (-math.inf, math.inf)
 POSITIVE = (0.0, math.inf)
 UNIT = (0.0, 1.0)
 
 _HOOKS = ("from_moments", "to_moments", "to_scipy")
+_OF_THE_LAW = {"to_moments", "to_mode", "_skew_and_kurtosis", "_fitted_range", "_fills_support"}
 
 
-class Family(Solving, Distribution):
+def count_among(kind: str, cls: type) -> None:
+    """Make a class one of river.proba's kinds of distribution, which takes a second to import."""
+    if not Process.is_command:
+        getattr(import_module("river.proba.base"), kind).register(cls)
+
+
+class Family(Solving, Base):
     """The base of every family. One of your own states its parameters, and how to find them.
 
     The hooks take floats, and must depend on nothing but their arguments and the settings.
@@ -64,6 +72,7 @@ class Family(Solving, Distribution):
 
     seed: int | None = None
     _rng: Any = random  # unless there is a seed
+    _fills_support: ClassVar[bool] = False  # whether each member can give any value in it
     _advice: ClassVar[str] = ""  # for data more dispersed than the family
 
     def from_moments(self, *moments: Any) -> Sequence[Any]:
@@ -92,14 +101,14 @@ class Family(Solving, Distribution):
         if not (isinstance(cls.parameters, dict) and all(map(_is_range, cls.parameters.values()))):
             raise Error(f"parameters must be a dict of (low, high), not {cls.parameters!r}")
         if is_users(cls) and "to_scipy" in vars(cls):  # an ancestor's would be of another law
-            for name in {"to_moments", "to_mode", "_skew_and_kurtosis"} - vars(cls).keys():
+            for name in _OF_THE_LAW - vars(cls).keys():
                 setattr(cls, name, vars(Family)[name])
         for name in cls.parameters:
             if not (hasattr(cls, name) or name.startswith("_")):
                 setattr(cls, name, _reading(name))
         cls._takes_arrays = not overridden(cls, *_HOOKS, *(f"given_{n}" for n in cls.parameters))
         if cls.parameters:
-            (DiscreteDistribution if cls.whole else ContinuousDistribution).register(cls)
+            count_among("DiscreteDistribution" if cls.whole else "ContinuousDistribution", cls)
 
     def __init__(
         self,
@@ -268,6 +277,8 @@ class Family(Solving, Distribution):
         return law.scipy.stats(*law.shapes, moments="sk")
 
     def _fitted_range(self, params: Sequence[float]) -> Any:
+        if self._fills_support:
+            return self.support
         law = self._law(*params)
         return law.scipy.support(*law.arguments)
 
@@ -337,6 +348,9 @@ class Family(Solving, Distribution):
             yield from notes.on_variance(
                 summary, self.to_moments(*params)[1], kurtosis, self._advice
             )
+
+
+count_among("Distribution", Family)
 
 
 def checked_bounds(bounds: Any, finite: bool) -> Interval:

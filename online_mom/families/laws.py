@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from online_mom._kernels import other_number
 from online_mom.accumulators.inputs import as_column
@@ -39,7 +39,7 @@ class Law(NamedTuple):
 
     @property
     def whole(self) -> bool:
-        return isinstance(self.scipy, stats.rv_discrete)
+        return isinstance(self.scipy, scipy.stats.rv_discrete)
 
     @property
     def arguments(self) -> tuple[Any, ...]:

@@ -4,9 +4,10 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from online_mom.families.family import POSITIVE, REAL, Family
+from online_mom.families.schemes import GUMBEL_SKEW
 
 LOC_SCALE = {"loc": REAL, "scale": POSITIVE}
 
@@ -14,7 +15,9 @@ LOC_SCALE = {"loc": REAL, "scale": POSITIVE}
 class LocationScale(Family):
     """loc + scale * z, where z has the distribution `_standard`, with this mean and variance."""
 
-    _standard: ClassVar[Any]
+    _standard: ClassVar[str]  # its name in scipy.stats
+    _standard_shape: ClassVar[tuple[float, float]]  # its skew and kurtosis
+    _fills_support = True
     _standard_mean: ClassVar[float] = 0.0
     _standard_var: ClassVar[float] = 1.0
     _infeasible = "the data give no positive scale about the fixed location"
@@ -43,7 +46,10 @@ class LocationScale(Family):
         return mean - scale * self._standard_mean if self._standard_mean else mean
 
     def to_scipy(self, loc: Any, scale: Any) -> Any:
-        return self._standard, loc, scale
+        return getattr(scipy.stats, self._standard), loc, scale
+
+    def _skew_and_kurtosis(self, *params: Any) -> Any:
+        return self._standard_shape
 
     def to_mode(self, loc: Any, scale: Any) -> float:
         return loc
@@ -59,7 +65,7 @@ class Normal(LocationScale):
     """
 
     parameters: ClassVar = {"mu": REAL, "sigma": POSITIVE}
-    _standard = stats.norm
+    _standard, _standard_shape = "norm", (0.0, 0.0)
     given_mu, given_sigma = LocationScale.given_loc, LocationScale.given_scale
 
     def __init__(
@@ -83,7 +89,7 @@ class Logistic(LocationScale):
     """
 
     parameters = LOC_SCALE
-    _standard, _standard_var = stats.logistic, math.pi**2 / 3
+    _standard, _standard_var, _standard_shape = "logistic", math.pi**2 / 3, (0.0, 1.2)
 
 
 class Laplace(LocationScale):
@@ -96,7 +102,7 @@ class Laplace(LocationScale):
     """
 
     parameters = LOC_SCALE
-    _standard, _standard_var = stats.laplace, 2.0
+    _standard, _standard_var, _standard_shape = "laplace", 2.0, (0.0, 3.0)
 
 
 class Gumbel(LocationScale):
@@ -109,7 +115,8 @@ class Gumbel(LocationScale):
     """
 
     parameters = LOC_SCALE
-    _standard, _standard_mean, _standard_var = stats.gumbel_r, np.euler_gamma, math.pi**2 / 6
+    _standard, _standard_mean, _standard_var = "gumbel_r", np.euler_gamma, math.pi**2 / 6
+    _standard_shape = GUMBEL_SKEW, 2.4
 
     def given_loc(self, loc: float, mean: Any) -> Any:  # type: ignore[override]
         return (mean - loc) / np.euler_gamma
@@ -157,7 +164,13 @@ class Uniform(Family):
         return _about(mean, high - mean)[0]
 
     def to_scipy(self, low: Any, high: Any) -> Any:
-        return stats.uniform, low, high - low
+        return scipy.stats.uniform, low, high - low
+
+    def _skew_and_kurtosis(self, *params: Any) -> Any:
+        return 0.0, -1.2
+
+    def _fitted_range(self, params: Any) -> Any:
+        return params
 
     def to_mode(self, low: Any, high: Any) -> float:
         return (low + high) / 2

@@ -1,23 +1,9 @@
-"""scipy's distributions and numpy's functions, mended where they lose digits or time."""
+"""scipy's distributions, mended where they lose digits or time."""
 
 from typing import Any
 
 import numpy as np
 from scipy import special, stats
-
-NARROW = 4e-6  # the squared CV below which the series here beat scipy's own formulas
-
-
-def is_narrow(squared_cv: Any) -> bool:
-    """Never of an array: a table takes only moments from scipy, and those keep their digits."""
-    return not isinstance(squared_cv, np.ndarray) and bool(squared_cv < NARROW)
-
-
-def log1p(x: Any) -> Any:
-    """With the tiny imaginary step of a derivative, numpy's would drop small values."""
-    if isinstance(x, np.ndarray) and x.dtype.kind == "c":
-        return np.log1p(x.real) + 1j * x.imag / (1 + x.real)
-    return np.log1p(x)
 
 
 class NearlyNormal:

@@ -4,17 +4,17 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import stats
+import scipy
 
-from online_mom.families import mended
 from online_mom.families.family import POSITIVE, REAL, Family
 from online_mom.families.matching import Matching
-from online_mom.families.mended import log1p
+from online_mom.families.narrow import is_narrow, log1p, mended_law
 from online_mom.families.schemes import GammaLogs, InverseGaussianReciprocals, LogNormalLogs, Scheme
 
 
 class Positive(Family):
     support = POSITIVE
+    _fills_support = True
     _infeasible = "the mean is 0, or too small for the fixed parameter"
 
 
@@ -37,7 +37,10 @@ class Exponential(Positive):
         return (1 / mean,)
 
     def to_scipy(self, rate: Any) -> Any:
-        return stats.expon, 0.0, 1 / rate
+        return scipy.stats.expon, 0.0, 1 / rate
+
+    def _skew_and_kurtosis(self, *params: Any) -> Any:
+        return 2.0, 6.0
 
     def to_mode(self, rate: Any) -> float:
         return 0.0
@@ -88,8 +91,11 @@ class Gamma(ShapeScale):
         return mean / scale
 
     def to_scipy(self, shape: Any, scale: Any) -> Any:
-        law = mended.gamma if mended.is_narrow(1 / shape) else stats.gamma
+        law = mended_law("gamma") if is_narrow(1 / shape) else scipy.stats.gamma
         return law, shape, 0.0, scale
+
+    def _skew_and_kurtosis(self, *params: Any) -> Any:
+        return 2 / np.sqrt(params[0]), 6 / params[0]
 
     def to_mode(self, shape: Any, scale: Any) -> float:
         return max(shape - 1, 0.0) * scale
@@ -135,7 +141,11 @@ class LogNormal(Positive, Matching):
         return np.log(mean) - sigma * sigma / 2
 
     def to_scipy(self, mu: Any, sigma: Any) -> Any:
-        return mended.lognorm, sigma, 0.0, np.exp(mu)
+        return mended_law("lognorm"), sigma, 0.0, np.exp(mu)
+
+    def _skew_and_kurtosis(self, *params: Any) -> Any:
+        cv2 = np.expm1(np.square(params[1]))
+        return (cv2 + 3) * np.sqrt(cv2), cv2 * (16 + cv2 * (15 + cv2 * (6 + cv2)))
 
     def to_mode(self, mu: Any, sigma: Any) -> float:
         return math.exp(mu - sigma * sigma)
@@ -179,8 +189,12 @@ class InverseGaussian(Positive, Matching):
         return mean
 
     def to_scipy(self, mu: Any, lam: Any) -> Any:
-        law = mended.invgauss if mended.is_narrow(mu / lam) else stats.invgauss
+        law = mended_law("invgauss") if is_narrow(mu / lam) else scipy.stats.invgauss
         return law, mu / lam, 0.0, lam
+
+    def _skew_and_kurtosis(self, *params: Any) -> Any:
+        cv2 = params[0] / params[1]
+        return 3 * np.sqrt(cv2), 15 * cv2
 
     def to_mode(self, mu: Any, lam: Any) -> float:
         lean = 1.5 * mu / lam

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import special
+import scipy
 
 from online_mom._kernels import TINY, AboveZero, Logarithm, Product, Reciprocal
 
@@ -16,7 +16,7 @@ Parts = dict[str, tuple[Any, int]]  # by name, a transform of x and the order of
 LOG: Parts = {"log": (Logarithm(), 4)}
 X_LOG_X: Parts = {"product": (Product(AboveZero(), Logarithm()), 1)}
 RECIPROCAL: Parts = {"reciprocal": (Reciprocal(), 2)}
-_GUMBEL_SKEW = 12 * math.sqrt(6) * float(special.zeta(3)) / math.pi**3
+GUMBEL_SKEW = 12 * math.sqrt(6) * 1.2020569031595943 / math.pi**3  # with Apéry's constant
 
 
 class Scheme:
@@ -63,7 +63,7 @@ def _root(step_at: Callable[[Any], Any], x: Any) -> Any:
 
 
 def _trigamma(x: Any) -> Any:
-    return special.zeta(2.0, x)
+    return scipy.special.zeta(2.0, x)
 
 
 class GammaLogs(Scheme):
@@ -73,7 +73,9 @@ class GammaLogs(Scheme):
     def solve(self, mean: Any, log: Any) -> Sequence[Any]:
         gap = np.log(mean) - log
         start = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)  # Minka's
-        shape = _root(lambda k: (np.log(k) - special.psi(k) - gap) / (1 / k - _trigamma(k)), start)
+        shape = _root(
+            lambda k: (np.log(k) - scipy.special.psi(k) - gap) / (1 / k - _trigamma(k)), start
+        )
         return shape, mean / shape
 
     def given_shape(self, shape: float, mean: Any, log: Any) -> Any:
@@ -82,7 +84,7 @@ class GammaLogs(Scheme):
     def given_scale(self, scale: float, mean: Any, log: Any) -> Any:
         target = log - math.log(scale)
         start = np.where(target.real > -2.22, np.exp(target) + 0.5, -1 / (target + np.euler_gamma))
-        return _root(lambda k: (special.psi(k) - target) / _trigamma(k), start)
+        return _root(lambda k: (scipy.special.psi(k) - target) / _trigamma(k), start)
 
     def implied(self, shape: Any, scale: Any) -> Sequence[Any]:  # type: ignore[override]
         return shape * scale * scale, scale, _trigamma(shape)
@@ -124,7 +126,7 @@ class WeibullLogs(Scheme):
 
     def implied(self, shape: Any, scale: Any) -> Sequence[Any]:  # type: ignore[override]
         var = math.pi**2 / 6 / shape**2
-        return var, -_GUMBEL_SKEW * var**1.5, 4.4 * var**2
+        return var, -GUMBEL_SKEW * var**1.5, 4.4 * var**2
 
 
 class BetaLogs(Scheme):
@@ -147,7 +149,7 @@ class BetaLogs(Scheme):
     def solve(self, log: Any, log_rest: Any) -> Sequence[Any]:
         def step_at(params: Any) -> Any:
             first, shared, second = self.implied(*params)
-            misses = special.psi(params) - special.psi(params[0] + params[1])
+            misses = scipy.special.psi(params) - scipy.special.psi(params[0] + params[1])
             p, q = misses[0] - log, misses[1] - log_rest
             return np.array([second * p - shared * q, first * q - shared * p]) / (
                 first * second - shared**2
@@ -158,7 +160,9 @@ class BetaLogs(Scheme):
 
     def given_a(self, a: float, log: Any, log_rest: Any) -> Any:
         def step_at(b: Any) -> Any:
-            return (special.psi(b) - special.psi(a + b) - log_rest) / self.implied(a, b)[2]
+            return (scipy.special.psi(b) - scipy.special.psi(a + b) - log_rest) / self.implied(
+                a, b
+            )[2]
 
         return _root(step_at, a / np.expm1(-log_rest) + 0.5)
 

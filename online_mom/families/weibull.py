@@ -4,15 +4,15 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+import scipy
 
-from online_mom.families.mended import log1p
+from online_mom.families.narrow import log1p
 from online_mom.families.positive import ShapeScale
 from online_mom.families.schemes import WeibullLogs
 
 _SMALL = 0.02  # below this power the two log gammas cancel, and their series takes over
 _SERIES = np.array(
-    [*((-1) ** k * special.zeta(k) * (2**k - 2) / k for k in range(13, 1, -1)), 0, 0]
+    [*((-1) ** k * scipy.special.zeta(k) * (2**k - 2) / k for k in range(13, 1, -1)), 0, 0]
 )
 
 
@@ -23,8 +23,8 @@ def _polynomial(coefficients: np.ndarray, x: Any) -> Any:
 
 def _spread(power: Any) -> tuple[Any, Any]:
     """log(1 + var / mean²) at shape 1 / power, and its derivative."""
-    value = special.gammaln(1 + 2 * power) - 2 * special.gammaln(1 + power)
-    slope = 2 * (special.psi(1 + 2 * power) - special.psi(1 + power))
+    value = scipy.special.gammaln(1 + 2 * power) - 2 * scipy.special.gammaln(1 + power)
+    slope = 2 * (scipy.special.psi(1 + 2 * power) - scipy.special.psi(1 + power))
     small = np.less(power, _SMALL)
     if np.any(small):
         value = np.where(small, _polynomial(_SERIES, power), value)
@@ -56,26 +56,31 @@ class Weibull(ShapeScale):
     _logs = WeibullLogs()
 
     def to_moments(self, shape: Any, scale: Any) -> Any:
-        mean = scale * special.gamma(1 + 1 / shape)
+        mean = scale * scipy.special.gamma(1 + 1 / shape)
         return mean, mean * mean * np.expm1(_spread(1 / shape)[0])
 
     def from_moments(self, mean: Any, var: Any) -> Any:
         power = _power(mean, var)
-        return 1 / power, mean / special.gamma(1 + power)
+        return 1 / power, mean / scipy.special.gamma(1 + power)
 
     def given_shape(self, shape: float, mean: Any) -> Any:
-        return mean / float(special.gamma(1 + 1 / shape))
+        return mean / float(scipy.special.gamma(1 + 1 / shape))
 
     def given_scale(self, scale: float, mean: Any, var: Any) -> Any:
         # The mean alone would leave two shapes, or none.
         return self.from_moments(mean, var)[0]
 
     def to_scipy(self, shape: Any, scale: Any) -> Any:
-        return stats.weibull_min, shape, 0.0, scale
+        return scipy.stats.weibull_min, shape, 0.0, scale
 
     def _skew_and_kurtosis(self, *params: Any) -> Any:
-        # Past this shape both have all but reached their limits, and scipy's are rounding noise.
-        return super()._skew_and_kurtosis(np.minimum(params[0], 500), 1.0)
+        # Past this shape both have all but reached their limits, and the formulas give rounding noise.
+        power = 1 / np.minimum(params[0], 500)
+        second, third, fourth = (
+            np.expm1(scipy.special.gammaln(1 + k * power) - k * scipy.special.gammaln(1 + power))
+            for k in (2, 3, 4)
+        )
+        return (third - 3 * second) / second**1.5, (fourth - 4 * third + 6 * second) / second**2 - 3
 
     def to_mode(self, shape: Any, scale: Any) -> float:
         return scale * max(1 - 1 / shape, 0.0) ** (1 / shape)

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from online_mom._kernels import t_reach, t_tails
 from online_mom.display import html_table, shown
 from online_mom.errors import Error, NotEnoughData, PrecisionLost
 from online_mom.inference.dependence import Dependence
@@ -171,10 +172,8 @@ class Estimate:
     @property
     def p_values(self) -> dict[Any, float]:
         """The two-sided p value of each parameter being 0."""
-        from scipy import special  # which takes long, and which most readings do without
-
         dofs = self._dofs
-        return {k: float(2 * special.stdtr(dofs[k], -abs(t))) for k, t in self.t_values.items()}
+        return {k: t_tails(t, dofs[k]) for k, t in self.t_values.items()}
 
     def conf_int(self, level: float = 0.95) -> dict[Any, Interval]:
         """The (low, high) of each parameter."""
@@ -320,10 +319,8 @@ def check_share(name: str, value: Any) -> None:
 
 def t_quantile(level: float, dof: float) -> float:
     """How many standard errors a two-sided interval reaches."""
-    from scipy import special
-
     check_share("level", level)
-    return float(special.stdtrit(dof, (1 + level) / 2))
+    return t_reach(level, dof)
 
 
 def _interval(value: float, reach: float, within: Interval) -> Interval:

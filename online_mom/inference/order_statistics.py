@@ -1,12 +1,13 @@
 """Intervals for quantiles that assume no family: they run between two of the data's own values."""
 
 import math
+from bisect import bisect_left
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import Empirical, cells_of
+from online_mom._kernels import Empirical, beta_cdf, cells_of, t_tails
 from online_mom.errors import NoFit
 from online_mom.inference.dependence import Dependence
 from online_mom.inference.estimate import DEPENDENT, FEW_STRETCHES, Estimate, Interval, t_quantile
@@ -99,9 +100,7 @@ def _limits(
     level: float,
 ) -> dict[Any, Interval]:
     """The number of events below the feed's quantile is binomial, which gives the two ranks."""
-    from scipy import special
-
-    tail = max(float(special.ndtr(-t_quantile(level, dof))), 1e-100)
+    tail = max(t_tails(t_quantile(level, dof), math.inf) / 2, 1e-100)
     law, limits = local._empirical(), {}
     for name, q in shares.items():
         n = sizes[name]
@@ -115,12 +114,10 @@ def _limits(
 
 def _fewest(tail: float, n: float, share: float) -> int:
     """The count that a binomial falls short of with a chance of at most `tail`."""
-    from scipy import special
 
-    if (1 - share) ** n > tail:
-        return 0
-    if n > 1e8:
-        return max(
-            math.floor(n * share + special.ndtri(tail) * math.sqrt(n * share * (1 - share))), 0
-        )
-    return math.floor(special.bdtrik(tail, n, share)) + 1
+    def falls_short_too_often(count: int) -> bool:
+        return count >= n or beta_cdf(n - count, count + 1, 1 - share, share) > tail
+
+    spread = 25 * math.sqrt(n * share * (1 - share)) + 250  # beyond any tail
+    low, high = max(int(n * share - spread), 0), int(n * share) + 2
+    return low + bisect_left(range(low, high), True, key=falls_short_too_often)

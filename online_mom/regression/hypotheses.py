@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from scipy import special
 
+from online_mom._kernels import f_tail
 from online_mom.inference.dependence import Dependence
 
 
@@ -43,9 +43,4 @@ def j_test(statistic: float, surplus: int, dependence: Dependence | None) -> dic
         return {}
     factor, dof = dependence.jointly(math.inf) if dependence else (1.0, math.inf)
     statistic /= factor
-    if dof == math.inf:
-        return {"j_stat": float(statistic), "j_pvalue": float(special.chdtrc(surplus, statistic))}
-    return {
-        "j_stat": statistic,
-        "j_pvalue": float(special.fdtrc(surplus, dof, statistic / surplus)),
-    }
+    return {"j_stat": float(statistic), "j_pvalue": f_tail(statistic / surplus, surplus, dof)}

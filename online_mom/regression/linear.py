@@ -6,9 +6,8 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from online_mom._kernels import Basis, LeastSquares, Plan
+from online_mom._kernels import Basis, LeastSquares, Plan, f_tail
 from online_mom.accumulators.absent import check_few_lacking
 from online_mom.errors import Error
 from online_mom.inference.dependence import Dependence
@@ -122,7 +121,7 @@ class LinearRegression(LeastSquares, Line, Predictive):
                 "adj_r2": 1 - (1 - self.r2) * (size - first) / dof,
                 "residual_std": math.sqrt(self.noise_var * size / dof),
                 "f_stat": f,
-                "f_pvalue": float(special.fdtrc(basis.rank - first, f_dof, f)),
+                "f_pvalue": f_tail(f, basis.rank - first, f_dof),
             }
             notes = ["ridge shrinks the slopes, and the errors leave out that bias"] * (self.l2 > 0)
             return self._result(basis, cov, dof, notes, figures, dependence)

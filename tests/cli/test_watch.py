@@ -18,7 +18,7 @@ from pytest import approx
 import online_mom as om
 from online_mom.cli.job import Job
 from online_mom.cli.live import pipe
-from online_mom.cli.reading import Delivery, FeedReader
+from online_mom.cli.live.deliveries import Delivery, FeedReader
 from tests.state.test_format_1 import FOLDER as FORMAT_1
 
 WATCH = "watch --x x --model moments --refresh 50ms"

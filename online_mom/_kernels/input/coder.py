@@ -22,8 +22,8 @@ from cython import (
     uchar,
     ulonglong,
 )
-from cython.cimports.libc.stdlib import calloc, free, realloc
 from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.online_mom._kernels.foreign import prefetch
 
 if not cython.compiled:
     from ..arithmetic.threads import in_threads, shares_of
@@ -31,9 +31,12 @@ if not cython.compiled:
 
 # `word` is an integer, a string of up to 8 bytes, or the hash of a longer one. Code 0 is vacant.
 Slot = struct(word=ulonglong, length=cython.uint, code=cython.uint)
-Label = struct(word=ulonglong, length=cython.uint, text=pointer[cython.const[uchar]])
-# So many words of any long string are read, as a loop that ends by its length is mispredicted.
+# Every long string has `words`, which repeat its end: a loop that stops there is mispredicted.
+Label = struct(
+    word=ulonglong, length=cython.uint, text=pointer[cython.const[uchar]], words=ulonglong[5]
+)
 WORDS = declare(cython.const[cython.uint], 5)
+RUN = declare(cython.const[cython.int], 256)  # keys that wait for memory together
 
 
 @cfunc
@@ -59,15 +62,15 @@ def word_at(text: pointer[cython.const[uchar]], length: cython.uint, i: cython.u
 @nogil
 @cython.inline
 @exceptval(check=False)
-def same_text(key: Label, text: pointer[cython.const[uchar]]) -> cython.bint:
-    """For a text as long as the key, which is over 8 bytes."""
-    if key.length > 8 * WORDS:
-        return memcmp(key.text, text, key.length) == 0
+def same_text(a: pointer[Label], b: pointer[Label]) -> cython.bint:
+    """Of two labels with the same word and length."""
+    if a.length > 8 * WORDS:
+        return memcmp(a.text, b.text, a.length) == 0
     differing: ulonglong = 0
     i: cython.uint
     for i in range(WORDS):
-        differing |= word_at(key.text, key.length, i) ^ word_at(text, key.length, i)
-    return not differing
+        differing |= a.words[i] ^ b.words[i]
+    return (differing == 0) | (a.length <= 8)
 
 
 @final
@@ -77,6 +80,7 @@ class Coder:
 
     slots: pointer[Slot]
     labels: pointer[Label]
+    memory: object  # of both. It is numpy's, whose large pages make far reads quicker.
     count: cython.uint
     bits: cython.int
     salt: ulonglong  # so that no fixed set of keys can collide
@@ -89,111 +93,125 @@ class Coder:
             self.factors[i] = mixed(self.salt + i) | 1
         self.grow()
 
-    def __dealloc__(self) -> None:
-        free(self.slots)
-        free(self.labels)
-
     @cfunc
-    @nogil
     @exceptval(-1)
     def grow(self) -> cython.int:
-        size = cast(cython.size_t, 1) << (self.bits + 2)
-        labels = cast(pointer[Label], realloc(self.labels, (size // 2 + 1) * sizeof(Label)))
-        self.labels = labels if labels else self.labels
-        slots = cast(pointer[Slot], calloc(size, sizeof(Slot)))
-        if not slots or not labels or self.bits > 28:
-            free(slots)
-            with cython.gil:
-                raise MemoryError
-        free(self.slots)
-        self.slots, self.bits = slots, self.bits + 2
+        if self.bits > 28:  # a slot's place must fit an int
+            raise MemoryError
+        self.bits += 2
+        size = cast(cython.size_t, 1) << self.bits
+        memory: uchar[::1] = np.zeros(
+            64 + size * sizeof(Slot) + (self.room() + 1) * sizeof(Label), np.uint8
+        )
+        slots = cast(pointer[Slot], (cast(cython.size_t, address(memory[0])) + 63) & ~63)
+        labels = cast(pointer[Label], slots + size)
         i: cython.uint
         for i in range(self.count):
+            labels[i] = self.labels[i]
             at = mixed(labels[i].word ^ self.salt) >> (64 - self.bits)
             while slots[at].code:
                 at = (at + 1) & (size - 1)
             slots[at] = Slot(labels[i].word, labels[i].length, i + 1)
+        self.slots, self.labels, self.memory = slots, labels, memory
         return 0
 
     @cfunc
     @nogil
+    @exceptval(check=False)
+    def room(self) -> cython.size_t:
+        """A small table is kept nearly empty: a collision is a mispredicted branch."""
+        return cast(cython.size_t, 1) << self.bits >> (5 if self.bits < 15 else 1)
+
+    @cfunc
+    @nogil
     @exceptval(-1)
-    def find(self, key: Label) -> cython.int:
+    def find(self, key: pointer[Label]) -> cython.int:
         mask = (cast(cython.size_t, 1) << self.bits) - 1
-        word, length = key.word, key.length
-        at = mixed(word ^ self.salt) >> (64 - self.bits)
+        at = mixed(key.word ^ self.salt) >> (64 - self.bits)
         while self.slots[at].code:
             slot = self.slots[at]
-            same: cython.bint = slot.word == word and slot.length == length
-            if same and (length <= 8 or same_text(key, self.labels[slot.code - 1].text)):
+            same: cython.bint = slot.word == key.word and slot.length == key.length
+            if same and (key.length <= 8 or same_text(key, self.labels + slot.code - 1)):
                 return slot.code - 1
             at = (at + 1) & mask
-        self.labels[self.count] = key
+        self.labels[self.count] = key[0]
         self.count += 1
-        self.slots[at] = Slot(word, length, self.count)
-        # A small table is kept nearly empty: a collision is a mispredicted branch.
-        if self.count > mask >> (5 if self.bits < 15 else 1):
-            self.grow()
+        self.slots[at] = Slot(key.word, key.length, self.count)
+        if self.count > self.room():
+            with cython.gil:
+                self.grow()
         return self.count - 1
 
     @cfunc
     @nogil
     @exceptval(-1)
-    def find_all(self, keys: pointer[Label], count: cython.int, out: cython.p_int) -> cython.int:
-        """Each loop's reads are independent, so that they wait for memory together."""
+    def find_texts(self, keys: pointer[Label], count: cython.int, out: cython.p_int) -> cython.int:
         slots, salt, shift = self.slots, self.salt, 64 - self.bits
-        doubtful, doubts = declare(cython.int[256]), declare(cython.int, 0)
-        lengths: cython.uint = 0
+        slot: pointer[Slot]
         i: cython.int
         for i in range(count):
-            slot = slots[mixed(keys[i].word ^ salt) >> shift]
-            same: cython.int = (slot.word == keys[i].word) & (slot.length == keys[i].length)
-            out[i], lengths = (slot.code & -same) - 1, lengths | keys[i].length
-        for i in range(count if lengths > 8 else 0):
-            if keys[i].length > 8 and out[i] >= 0:
-                out[i] |= same_text(keys[i], self.labels[out[i]].text) - 1
+            out[i] = mixed(keys[i].word ^ salt) >> shift
+        if self.bits > 13:  # ask for all that is far away first, rather than wait for each in turn
+            for i in range(count):
+                prefetch(slots + out[i])
+            for i in range(count):
+                slot = slots + out[i]
+                slot += (slot.word != keys[i].word) & (slot + 1 < cast(pointer[Slot], self.labels))
+                prefetch(self.labels + slot.code - 1)
         for i in range(count):
-            doubtful[doubts] = i
-            doubts += out[i] < 0
-        for i in range(doubts):
-            out[doubtful[i]] = self.find(keys[doubtful[i]])
+            slot = self.slots + out[i]  # if the table has grown, this is merely a poor guess
+            out[i] = slot.code - 1
+            same: cython.bint = slot.word == keys[i].word and slot.length == keys[i].length
+            if not (same and slot.code and same_text(keys + i, self.labels + out[i])):
+                out[i] = self.find(keys + i)
         return 0
 
     @cfunc
     @nogil
     @cython.inline
     @exceptval(check=False)
-    def label_of(
-        self, text: pointer[cython.const[uchar]], length: cython.uint, room: longlong
-    ) -> Label:
-        """`room` is how many bytes may be read from `text`."""
+    def label(
+        self,
+        key: pointer[Label],
+        text: pointer[cython.const[uchar]],
+        length: cython.uint,
+        room: longlong,
+    ) -> cython.void:
+        """Fill in a key. `room` is how many bytes may be read from `text`."""
         word: ulonglong = 0
-        part: ulonglong = 0
         i: cython.uint
         if length > 8:
             for i in range(WORDS):
-                part = word_at(text, length, i)
+                part = key.words[i] = word_at(text, length, i)
                 word += (part ^ part >> 32) * self.factors[i]
             for i in range(WORDS, (length + 7) // 8):
                 word = mixed(word ^ word_at(text, length, i))
         elif room >= 8 and length:
-            memcpy(address(part), text, 8)
-            word = part & (~cast(ulonglong, 0) >> (64 - 8 * length))
+            word = word_at(text, 8, 0) & (~cast(ulonglong, 0) >> (64 - 8 * length))
         else:
             for i in range(length):
                 word |= cast(ulonglong, text[i]) << (8 * i)
-        return Label(word, length, text)
+        key.word, key.length, key.text = word, length, text
 
-    def code_integers(self, keys: cython.const[longlong][:], out: cython.int[::1]) -> None:
-        count, pending = min(keys.shape[0], out.shape[0]), declare(Label[256])
-        start: cython.Py_ssize_t
-        i: cython.int
-        memset(pending, 0, sizeof(pending))
+    def code_integers(self, column: Any, codes: cython.int[::1]) -> None:
+        keys: cython.const[longlong][::1] = np.ascontiguousarray(column)
+        count, key = min(keys.shape[0], codes.shape[0]), declare(Label)
+        slots, salt, shift = self.slots, self.salt, declare(cython.int, 64 - self.bits)
+        i: cython.Py_ssize_t
+        slot: pointer[Slot]
+        memset(address(key), 0, sizeof(Label))
         with nogil:
-            for start in range(0, count, 256):
-                for i in range(min(count - start, 256)):
-                    pending[i].word = keys[start + i]
-                self.find_all(pending, min(count - start, 256), address(out[start]))
+            for i in range(count):
+                if shift < 50 and i + 32 < count:
+                    prefetch(slots + (mixed(keys[i + 32] ^ salt) >> shift))
+                word: ulonglong = keys[i]
+                slot = slots + (mixed(word ^ salt) >> shift)
+                if slot.word == word and slot.code:
+                    codes[i] = slot.code - 1
+                else:
+                    key.word = word
+                    codes[i] = self.find(address(key))
+                    slots, shift = self.slots, 64 - self.bits
 
     def code_strings(
         self, offsets: cython.const[longlong][::1], data: Any, out: cython.int[::1]
@@ -203,14 +221,15 @@ class Coder:
         text = self.hold(data)
         count, pending = min(offsets.shape[0] - 1, out.shape[0]), declare(Label[256])
         i: cython.Py_ssize_t
+        memset(pending, 0, min(count, RUN) * sizeof(Label))
         with nogil:
             for i in range(count):
                 start, end = offsets[i], offsets[i + 1]
                 if not 0 <= start <= end <= size:
                     start = end = 0
-                pending[i & 255] = self.label_of(text + start, end - start, size - start)
+                self.label(pending + (i & 255), text + start, end - start, size - start)
                 if i & 255 == 255 or i == count - 1:
-                    self.find_all(pending, (i & 255) + 1, address(out[i & ~255]))
+                    self.find_texts(pending, (i & 255) + 1, address(out[i & ~255]))
 
     def code_views(self, views: Any, buffers: list[Any], out: cython.int[::1]) -> None:
         """Arrow's layout of 16-byte views, with strings over 12 bytes in other buffers."""
@@ -221,21 +240,25 @@ class Coder:
         )
         sizes: ulonglong[::1] = np.array([0, *[len(b) for b in buffers]], np.uint64)
         view = declare(cython.uint[4])  # length, prefix, buffer, offset
-        pending = declare(Label[256])
+        pending, last = declare(Label[256]), declare(cython.size_t, len(buffers))
+        length: cython.uint
+        far: cython.size_t
+        which: cython.size_t
         i: cython.Py_ssize_t
+        memset(pending, 0, min(count, RUN) * sizeof(Label))
         with nogil:
             for i in range(count):
                 memcpy(view, base + 16 * i, 16)
-                which = cast(cython.Py_ssize_t, view[2]) + 1
-                if view[0] <= 12:
-                    pending[i & 255] = self.label_of(base + 16 * i + 4, view[0], 12)
-                elif which < sizes.shape[0] and cast(ulonglong, view[3]) + view[0] <= sizes[which]:
-                    text = cast(pointer[cython.const[uchar]], starts[which]) + view[3]
-                    pending[i & 255] = self.label_of(text, view[0], view[0])
-                else:  # the view under a null may hold anything
-                    pending[i & 255] = self.label_of(base, 0, 0)
+                length = view[0]
+                far = -cast(cython.size_t, length > 12)  # a mask, to spare a branch
+                which = min((view[2] + 1) & far, last)
+                if (cast(ulonglong, view[3]) + length) & far > sizes[which]:
+                    length = far = 0  # the view under a null may hold anything
+                near = cast(cython.size_t, base + 16 * i + 4)
+                text = cast(cython.p_uchar, (starts[which] + view[3]) & far | near & ~far)
+                self.label(pending + (i & 255), text, length, 8)
                 if i & 255 == 255 or i == count - 1:
-                    self.find_all(pending, (i & 255) + 1, address(out[i & ~255]))
+                    self.find_texts(pending, (i & 255) + 1, address(out[i & ~255]))
 
     @cfunc
     def hold(self, data: Any) -> pointer[cython.const[uchar]]:
@@ -250,7 +273,7 @@ class Coder:
         changed: cython.bint = False
         i: cython.Py_ssize_t
         for i in range(other.count):
-            codes[i] = self.find(other.labels[i])
+            codes[i] = self.find(other.labels + i)
             changed |= codes[i] != i
         for i in range(out.shape[0] if changed else 0):
             out[i] = codes[out[i]]
@@ -290,7 +313,7 @@ def codes_of_integers(keys: Any, step: int = 1, phase: int = 0) -> tuple[Any, An
 
     Keys that are close together need no hashing.
     """
-    room = (2 * len(keys) + 64) * step
+    room = (len(keys) // 32 + 256) * step
     if len(keys) and abs(int(keys[0]) - int(keys[len(keys) // 2])) < room:
         low, high = extremes_of(keys)
         low -= (low - phase) % step

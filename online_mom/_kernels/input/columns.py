@@ -114,16 +114,19 @@ def any_outside(x: pointer[double], count: cython.int, support: Support) -> cyth
 
 
 @cfunc
-def first_outside(column: Column, size: cython.Py_ssize_t, support: Support) -> tuple:
+def first_outside(
+    column: Column, first: cython.Py_ssize_t, stop: cython.Py_ssize_t, support: Support
+) -> tuple:
     """The position and the value of the first number outside the support, or None."""
     scratch = declare(double[1024])
     start: cython.Py_ssize_t
     i: cython.int
-    for start in range(0, size, 1024):
-        count: cython.int = min(CHUNK, size - start)
-        values = load(column, start, count, scratch)
-        if any_outside(values, count, support):
-            for i in range(count):
+    with nogil:
+        for start in range(first, stop, 1024):
+            count: cython.int = min(CHUNK, stop - start)
+            values = load(column, start, count, scratch)
+            for i in range(count if any_outside(values, count, support) else 0):
                 if outside(values[i], support):
-                    return start + i, values[i]
+                    with cython.gil:
+                        return start + i, values[i]
     return None

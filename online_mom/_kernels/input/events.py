@@ -190,7 +190,7 @@ class Batch:
     def within(self, support: Support) -> cython.bint:
         """Whether every value is missing or in the support."""
         for v in range(len(self.columns)):
-            if first_outside(self.pointers[v], self.size, support) is not None:
+            if first_outside(self.pointers[v], 0, self.size, support) is not None:
                 return False
         return True
 

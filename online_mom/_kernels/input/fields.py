@@ -1,5 +1,6 @@
 """What one value of an event may be. The same check serves single events and columns."""
 
+from functools import partial
 from typing import Any
 
 import cython
@@ -7,6 +8,7 @@ from cython import ccall, cclass, cfunc, declare, double, exceptval, final
 from cython.cimports.libc.math import INFINITY
 
 if not cython.compiled:
+    from ..arithmetic.threads import in_threads, shares_of
     from .columns import Support, column_of, first_outside, outside
     from .scalars import number, refusal
 
@@ -48,10 +50,13 @@ class Field:
     @ccall
     def check_column(self, values: Any, place: str) -> Any:
         """Raise for the first bad value. Otherwise return the column."""
-        found = first_outside(column_of(values, len(values)), len(values), self.support)
-        if found is not None:
-            raise self.refusal(found[1], f"{place} at position {found[0]}")
+        for found in in_threads(partial(self.first_bad, values), shares_of(len(values), 1 << 19)):
+            if found is not None:
+                raise self.refusal(found[1], f"{place} at position {found[0]}")
         return values
+
+    def first_bad(self, values: Any, span: slice) -> Any:
+        return first_outside(column_of(values, len(values)), span.start, span.stop, self.support)
 
     @cfunc
     def refusal(self, x: double, place: str) -> Any:

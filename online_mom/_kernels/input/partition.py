@@ -6,6 +6,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import longlong, nogil
+from cython.cimports.online_mom._kernels.foreign import prefetch
 
 if not cython.compiled:
     from ..arithmetic.threads import in_threads, shares_of
@@ -28,20 +29,23 @@ def scatter(all_codes: Any, pairs: list[Any], task: tuple[slice, Any]) -> None:
     """Copy a span of each source to its target, each row to its code's next free place."""
     span, places = task
     codes: cython.const[cython.int][::1] = all_codes[span]
-    limit: cython.ulonglong = len(places)
-    source: cython.const[longlong][:]
+    limit: cython.uint = len(places)
+    source: cython.const[longlong][::1]
     target: longlong[::1]
-    cursors: longlong[::1]
+    cursors: cython.uint[::1]
     i: cython.Py_ssize_t
     for whole, out in pairs:
-        source, target, cursors = whole[span].view(np.int64), out.view(np.int64), places.copy()
-        size = target.shape[0]
+        source, target = np.ascontiguousarray(whole[span]).view(np.int64), out.view(np.int64)
+        cursors, last = places.astype(np.uint32), cython.declare(cython.uint, len(out) - 1)
         with nogil:
             for i in range(min(codes.shape[0], source.shape[0])):
-                code: cython.ulonglong = codes[i]
-                if code < limit and cursors[code] < size:
-                    target[cursors[code]] = source[i]
-                    cursors[code] += 1
+                code: cython.uint = codes[i]
+                if code < limit:
+                    place: cython.uint = cursors[code]
+                    cursors[code] = place + 1
+                    place = min(place, last)
+                    target[place] = source[i]
+                    prefetch(cython.address(target[place]) + 8)  # its code's next line
 
 
 def is_sorted(codes: cython.const[cython.int][::1]) -> bool:

@@ -25,7 +25,7 @@ if not cython.compiled:
     from ..states.sums import Sums, new_sums
     from ..sums.revert import spread_of
     from ..sums.row import FADED, SUBTRACTED, move_pivot, sums_of, variables_of
-    from .triangles import cell, eliminate, entry, product_of_tiles, put, rotate_into
+    from .triangles import cell, eliminate, entry, product_of_tiles, put, rotate_into, tidy_entry
 
 
 # A feature counts as collinear if the others explain it to within about 8 roundings of its values.
@@ -189,7 +189,7 @@ class Solution:
             put(self.matrix, k, mean)
         w, self.diagonal[0] = over(times(own[0], self.diagonal[0]), w), own[0]
         for k in range(1, last):
-            old, left = self.diagonal[k], entry(x, k)
+            old, left = self.diagonal[k], tidy_entry(x, k)
             pull = times(w, left)
             new = plus(old, times(pull, left))
             if not old.hi and new.hi <= 1e-4 * self.noise[k]:
@@ -199,7 +199,7 @@ class Solution:
             inverse = over(Wide(1.0, 0.0), new)
             rotate_into(self.matrix + k * self.stride, x, times(pull, inverse), self.size, k)
             self.diagonal[k], w = new, times(w, times(old, inverse))
-        line, left = self.matrix + last * self.stride, entry(x, last)
+        line, left = self.matrix + last * self.stride, tidy_entry(x, last)
         put(line, last, plus(entry(line, last), times(times(w, left), left)))
         self.note_spreads(sums)
         self.spread = spread_of(sums.row, shape, self.variables[last]).hi
@@ -340,7 +340,7 @@ class Solution:
         memset(self.spare, 0, self.stride * sizeof(double))
         for k in range(column - 1, -1, -1):
             line, end = self.matrix + k * self.stride, min((k | 7) + 1, column)
-            value = entry(line, column)
+            value = tidy_entry(line, column)
             if end < column:
                 value = minus(value, product_of_tiles(line, self.spare, end, column))
             for j in range(end - 1, k, -1):

@@ -5,7 +5,7 @@ from cython import cfunc, declare, double, exceptval, nogil, pointer
 
 if not cython.compiled:
     from ..arithmetic.lanes import add_to_lane
-    from ..arithmetic.wide import Wide, minus, over, plus, times
+    from ..arithmetic.wide import Wide, exact_sum, minus, over, plus, times
 
 
 @cfunc
@@ -21,6 +21,13 @@ def cell(line: pointer[double], i: cython.int) -> pointer[double]:
 @exceptval(check=False)
 def entry(line: pointer[double], i: cython.int) -> Wide:
     return Wide(cell(line, i)[0], cell(line, i)[8])
+
+
+@cfunc
+@nogil
+@exceptval(check=False)
+def tidy_entry(line: pointer[double], i: cython.int) -> Wide:
+    return exact_sum(cell(line, i)[0], cell(line, i)[8])
 
 
 @cfunc
@@ -63,12 +70,13 @@ def eliminate(
 @cython.inline
 @exceptval(check=False)
 def add_to_tile(out: pointer[double], factor: Wide, tile: pointer[double]) -> cython.void:
+    """The low parts may outgrow a rounding of the high ones: read them with `tidy_entry`."""
     results = declare(double[16])
     lane: cython.int
     for lane in range(8):
         part = times(Wide(tile[lane], tile[lane + 8]), factor)
-        total = plus(Wide(out[lane], out[lane + 8]), part)
-        results[lane], results[lane + 8] = total.hi, total.lo
+        total = exact_sum(out[lane], part.hi)
+        results[lane], results[lane + 8] = total.hi, total.lo + (out[lane + 8] + part.lo)
     for lane in range(16):
         out[lane] = results[lane]
 
@@ -80,7 +88,7 @@ def rotate_into(
     line: pointer[double], x: pointer[double], gain: Wide, size: cython.int, k: cython.int
 ) -> cython.void:
     """One step of Gentleman's update: take line k out of an event, and add the rest to the line."""
-    own, first = entry(x, k), declare(cython.int)
+    own, first = tidy_entry(x, k), declare(cython.int)
     for first in range((k + 1) & ~7, size, 8):
         add_to_tile(x + 2 * first, Wide(-own.hi, -own.lo), line + 2 * first)
     for first in range((k + 1) & ~7, size, 8):

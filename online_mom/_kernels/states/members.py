@@ -95,8 +95,10 @@ class Keyed(Scoped):
             labels = [labels[code] for code in used]
         if batch.t is not None and batch.size and batch.place.kind != TICKED:
             self.now = max(self.now, extremes_of(batch.t)[1])
-        slab: cython.Py_ssize_t = max(1 << 16, (1 << 24) // max(1, len(batch.columns)))
-        for start in range(0, batch.size, slab):  # the sorted copy is of one slab at a time
+        # The sorted copy is of one slab at a time, whose memory is used again if the keys are few.
+        cells: cython.Py_ssize_t = min(max(1 << 21, len(labels) << 10), 1 << 24)
+        slab: cython.Py_ssize_t = max(1 << 16, cells // max(1, len(batch.columns)))
+        for start in range(0, batch.size, slab):
             rows = slice(start, start + slab)
             ordered, edges = partition(
                 batch[rows], codes[rows], len(labels), levels, self.prototype.has_clock()

@@ -202,7 +202,7 @@ def add_value(row: pointer[Row], shape: pointer[Shape], x: double, w: double) ->
 @exceptval(check=False)
 def scratch_size(shape: pointer[Shape]) -> cython.size_t:
     """The bytes of scratch memory that `add_terms` needs."""
-    return (shape.width + shape.size + 16) * sizeof(Wide)
+    return shape.width * sizeof(Wide)
 
 
 @cfunc
@@ -214,38 +214,26 @@ def add_terms(
     """Add one event's terms, or with a negative weight take them out."""
     variables, sums = variables_of(row), sums_of(row, shape.width)
     width, size = shape.width, shape.size
-    # High and low parts lie apart, with room to be read and written eight at a time.
-    off_hi = cast(pointer[double], scratch)
-    off_lo = off_hi + width + 8
-    hi = off_lo + width + 8
-    lo = hi + size + 8
-    products = declare(double[16])
+    hi = cast(pointer[double], scratch)  # high and low parts lie apart, to be read as vectors
+    lo = hi + width
+    products = declare(Wide[17])  # by degree: a term's parent is the last one of the degree below
     i: cython.int
-    lane: cython.int
-    first: cython.int
-    for lane in range(8):
-        off_hi[width + lane] = off_lo[width + lane] = 0.0
+    j: cython.int
     for i in range(width):
         deviation = exact_sum(x[i], -variables[i].pivot)
-        off_hi[i], off_lo[i] = deviation.hi, deviation.lo
-    hi[0], lo[0] = w, 0.0
+        hi[i], lo[i] = deviation.hi, deviation.lo
+    products[0] = Wide(w, 0.0)
+    sums[0] = plus(sums[0], products[0])
     i = 1
     while i < size:
         term = shape.terms[i]
-        own = times(
-            Wide(hi[term.parent], lo[term.parent]), Wide(off_hi[term.factor], off_lo[term.factor])
-        )
-        hi[i], lo[i] = own.hi, own.lo
-        for first in range(0, term.run, 8):
-            a, b = off_hi + first, off_lo + first
-            for lane in range(8):
-                product = times(own, Wide(a[lane], b[lane]))
-                products[lane], products[lane + 8] = product.hi, product.lo
-            memcpy(hi + i + 1 + first, products, 8 * sizeof(double))
-            memcpy(lo + i + 1 + first, products + 8, 8 * sizeof(double))
+        own = times(products[term.degree - 1], Wide(hi[term.factor], lo[term.factor]))
+        products[term.degree], sums[i] = own, plus(sums[i], own)
+        run = sums + i + 1
+        for j in range(term.run):
+            total = plus(Wide(run[j].hi, run[j].lo), times(own, Wide(hi[j], lo[j])))
+            run[j].hi, run[j].lo = total.hi, total.lo
         i += 1 + term.run
-    for i in range(size):
-        sums[i] = plus(sums[i], Wide(hi[i], lo[i]))
     row.squared_weight = plus(row.squared_weight, exact_product(w, abs(w)))
     recentre(row, shape)
 

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..job import Job
-from ..reading import Chunk, Delivery, FeedReader, Options
+from ..reading import Chunk, Options
 from ..reading.names import positions
 from ..sentinels import Sentinels, advice
+from .deliveries import Delivery, FeedReader
 from .feed_events import Event
 from .payloads import Payloads
 from .remembered import hashed

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from ..reading import Delivery
+from .deliveries import Delivery
 
 
 class Feed(ABC):

@@ -14,9 +14,9 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from online_mom.errors import Error
 
-from ..reading import Delivery
 from ..reading.text import LONGEST
 from .broker import Broker
+from .deliveries import Delivery
 from .feed import Feed
 from .topics import overlap
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..job import Job
-from ..reading import TOPIC
+from .deliveries import TOPIC
 from .feed_events import Event, Key
 
 _SENDERS_KEPT = 100_000

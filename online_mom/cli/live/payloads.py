@@ -7,8 +7,9 @@ from itertools import repeat
 from typing import Any
 
 from ..job import Job
-from ..reading import TOPIC, Comparison
+from ..reading import Comparison
 from ..reading.names import positions
+from .deliveries import TOPIC
 from .topics import plain_filter
 
 BARE = "value"  # the field of a payload that is not an object

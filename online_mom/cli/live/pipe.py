@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 from online_mom.errors import Error
 
-from ..reading import Delivery
 from ..reading.text import LONGEST
+from .deliveries import Delivery
 from .feed import Feed
 
 _PIECE = 1 << 16

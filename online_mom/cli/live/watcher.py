@@ -11,9 +11,10 @@ from typing import Any
 from online_mom.errors import Error, NotEnoughData
 
 from ..job import Job
-from ..reading import Delivery, Options
+from ..reading import Options
 from .checkpoint import Checkpoint, locked
 from .decoding import Decoder
+from .deliveries import Delivery
 from .feed import Feed
 from .feed_events import Event, Key
 from .repeats import UnclearReplay

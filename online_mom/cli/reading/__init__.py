@@ -1,7 +1,6 @@
-"""Files as people save them, and live feeds, read as chunks of numbers, keys and times."""
+"""Files as people save them, read as chunks of numbers, keys and times."""
 
 from .chunks import Chunk, Chunker, Tally
-from .deliveries import TOPIC, Delivery, FeedReader
 from .file_options import Options
 from .keys import Keys
 from .names import match_column
@@ -12,13 +11,10 @@ from .times import TimeColumn, Times
 from .where import Comparison, Filter
 
 __all__ = [
-    "TOPIC",
     "Ambiguous",
     "Chunk",
     "Chunker",
     "Comparison",
-    "Delivery",
-    "FeedReader",
     "Filter",
     "Keys",
     "Numbers",

@@ -1,5 +1,6 @@
 """Applying a rule for one cell to a whole column."""
 
+import builtins
 from abc import ABC, abstractmethod
 from typing import Any, TypeAlias
 
@@ -17,6 +18,7 @@ class Rule(ABC):
     """`one` defines what a cell means; `clean` is a short cut that must agree with it."""
 
     type: pa.DataType
+    plain_type: builtins.type = str  # as which a parser may take cells, with nothing lost
 
     @abstractmethod
     def one(self, cell: object) -> Any:
@@ -31,10 +33,10 @@ class Rule(ABC):
 
     def many(self, cells: Column) -> tuple[pa.Array, Faults]:
         """The values of all cells, null where missing or bad, and why the bad ones are."""
+        if isinstance(cells, pa.Array) and (clean := self.clean(cells)) is not None:
+            return clean, {}
         codes = np.arange(len(cells))
         if isinstance(cells, pa.Array):
-            if (clean := self.clean(cells)) is not None:
-                return clean, {}
             if pa.types.is_string(cells.type):  # read each distinct text once
                 coded = cells.dictionary_encode(null_encoding="encode")
                 cells, codes = coded.dictionary, coded.indices.to_numpy()
@@ -65,7 +67,7 @@ def column_of(cells: list[object]) -> Column:
 def texts_in(cells: Column) -> pa.Array:
     if isinstance(cells, list):
         cells = pa.array([c.encode(errors="replace") for c in cells if isinstance(c, str)], "str")
-    return cells if pa.types.is_string(cells.type) else pa.array([], pa.string())
+    return cells if pa.types.is_string(cells.type) else pa.nulls(0, pa.string())
 
 
 def bytes_of(texts: pa.Array) -> bytes:
@@ -85,3 +87,23 @@ def cast_or_none(cells: pa.Array, to: pa.DataType) -> pa.Array | None:
 def nulled(cells: pa.Array, codes: list[str] | list[float]) -> pa.Array:
     absent = pc.is_in(cells, pa.array(codes))
     return pc.if_else(absent, None, cells) if absent.true_count else cells
+
+
+def plain(cells: pa.Array) -> pa.Array:
+    """One type of text, and times to the microsecond, as Python holds them."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if cells.type in (pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary()):
+        return cells.cast(pa.string())
+    if pa.types.is_timestamp(cells.type):
+        return cells.cast(pa.timestamp("us", cells.type.tz), safe=False)
+    if pa.types.is_duration(cells.type):
+        return cells.cast(pa.duration("us"), safe=False)
+    return cells
+
+
+def floats_of(values: pa.Array) -> np.ndarray:
+    """With NaN for null. Arrow's `to_numpy` would import pandas, which takes a small job's time."""
+    values = values.cast(pa.float64())
+    own = np.frombuffer(values.buffers()[1] or b"", float, len(values), 8 * values.offset)
+    return np.where(floats_of(values.is_null()), np.nan, own) if values.null_count else own

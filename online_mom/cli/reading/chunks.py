@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from .batch import Batch
-from .cells import Column, Faults, Rule
+from .cells import Column, Faults, Rule, floats_of
 from .clocks import Clocks
 from .file_options import Options
 from .keys import Keys
@@ -125,16 +125,15 @@ class Chunker:
 
         keep = np.ones(len(batch.lines), bool)
         for name, test in self._filters:  # a cell that cannot be tested stays, to be reported
-            keep &= read(name, test).fill_null(True).to_numpy(zero_copy_only=False)
+            keep &= floats_of(read(name, test)) != 0
         columns = [read(name, rule) for name, rule in self._rules]
         rest = iter(columns)
-        numbers = {name: _floats(next(rest)) for name in self._numbers}
-        numbers |= {test: _floats(next(rest).cast(pa.float64())) for test in self._tests}
+        numbers = {name: floats_of(next(rest)) for name in (*self._numbers, *self._tests)}
         keys = {name: next(rest) for name in self._keys}
-        times = {name: TimeColumn(_floats(next(rest)), t.kind) for name, t in self._times.items()}
+        times = {name: TimeColumn(floats_of(next(rest)), t.kind) for name, t in self._times.items()}
         clock = next(rest, None)
         for name, own in times.items():
-            own = own if clock is None else self._at_clock(own, _floats(clock))
+            own = own if clock is None else self._at_clock(own, floats_of(clock))
             times[name], errors = self._in_zone(name, own, keep, list(keys.values()))
             faults.update((row, (name, error)) for row, error in errors.items())
         faults.update((row, (None, error)) for row, error in batch.suspect.items())
@@ -183,7 +182,3 @@ def _cells(batch: Batch, name: str, rule: Rule) -> Column:
 
 def _cell(line: str, column: str | None) -> str:
     return f"{line}, column {shown(column)}" if column else line
-
-
-def _floats(values: pa.Array) -> np.ndarray:
-    return values.to_numpy(zero_copy_only=False)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from .batch import Batch
+from .cells import plain
 from .names import match_column
 
 PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff"
@@ -39,7 +40,7 @@ def read_columnar(
     done = 0
     for rows in batches:
         columns = {
-            name: pa.repeat(partitions[f], len(rows)) if f in partitions else _plain(rows[f])
+            name: pa.repeat(partitions[f], len(rows)) if f in partitions else plain(rows[f])
             for name, f in fields.items()
         }
         lines = np.arange(len(rows)) + done + 1
@@ -53,16 +54,3 @@ def _partitions(path: str) -> Iterator[tuple[str, pa.Scalar]]:
         if sign:
             text = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             yield unquote(name), pa.scalar(text, pa.string())
-
-
-def _plain(cells: pa.Array) -> pa.Array:
-    """One type of text, and times to the microsecond, as Python holds them."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if cells.type in (pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary()):
-        return cells.cast(pa.string())
-    if pa.types.is_timestamp(cells.type):
-        return cells.cast(pa.timestamp("us", cells.type.tz), safe=False)
-    if pa.types.is_duration(cells.type):
-        return cells.cast(pa.duration("us"), safe=False)
-    return cells

@@ -2,8 +2,9 @@
 
 import csv
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,21 +16,32 @@ from .quotes import Quotes
 from .rows import HEADER_WITHIN, Row, find_header, is_blank, mark_totals
 from .text import LONGEST, Block
 
+if TYPE_CHECKING:
+    from .plain_blocks import PlainBlocks
+
+LARGE = 100 << 20  # bytes, from which the short cut repays its import
 _DELIMITERS = "\t,;|"  # the tab first, so that a lone column may hold decimal commas
 _THREAD_SHARE = 1 << 18  # bytes
 
 
 def read_delimited(
-    blocks: Iterator[Block], wanted: Sequence[str], delimiter: str | None
+    blocks: Iterator[Block], wanted: Mapping[str, type], delimiter: str | None, size: int
 ) -> Iterator[Batch]:
+    """`wanted` has the `plain_type` of each column, which may change on the way."""
     top = next(blocks)
-    table = Table(top.data, wanted, delimiter)
-    body = top.data.split(b"\n", table.start - 1)[-1]
-    unfinished = None
+    opening = top.data.replace(b"\r\n", b"\n")
+    table = Table(opening, [*wanted], delimiter)
+    body = opening.split(b"\n", table.start - 1)[-1]
+    short_cut = unfinished = None
+    if size >= LARGE and table.delimiter != " ":
+        from .plain_blocks import PlainBlocks
+
+        short_cut = PlainBlocks(table.delimiter, table.width)
     for block in chain([Block(table.start, body, top.last)], blocks):
         if unfinished:
             block = Block(unfinished.first, unfinished.data + block.data, block.last)
-        batch, unfinished = table.parse(block)
+        batch = None if block.last or not short_cut else table.skim(block, short_cut, wanted)
+        batch, unfinished = (batch, None) if batch else table.parse(block)
         yield batch
 
 
@@ -51,16 +63,29 @@ class Table:
             raise ReadError("the file is empty")
         mark = max(headers, key=lambda mark: (headers[mark].merit, len(headers[mark].names)))
         header, self.delimiter, self._quotes = headers[mark], mark, Quotes(mark)
-        self._places, self._width = header.locate(wanted), len(header.names)
+        self._places, self.width = header.locate(wanted), len(header.names)
         self.start = header.end + texts[mark][header.end].count(b"\n")  # the first line of data
         below = [cells for line, cells in rows[mark] if line >= self.start and not is_blank(cells)]
         if len(widths := set(map(len, below))) == 1:  # the header or the rows may end in a mark
-            shorter = min(self._width, *widths)
+            shorter = min(self.width, *widths)
             if all(is_blank(cells[shorter:]) for cells in [header.names, *below]):
-                self._width = widths.pop()
+                self.width = widths.pop()
+
+    def skim(self, block: Block, plain: "PlainBlocks", wanted: Mapping[str, type]) -> Batch | None:
+        """What `parse` would give, if the block is plain and has no row that may be blank."""
+        types: dict[int, type] = {}
+        for name, at in self._places.items():
+            types[at] = str if at in types else wanted[name]
+        cells = plain.read(block.data, types)
+        if cells is None or all(own.null_count for own in cells.values()):
+            return None
+        columns = {name: cells[at] for name, at in self._places.items()}
+        lines = np.arange(block.first, block.first + len(cells[at]))
+        return Batch(columns, lines, delimiter=self.delimiter)
 
     def parse(self, block: Block) -> tuple[Batch, Block | None]:
         """The rows of a block, and the start of one that goes on in the next."""
+        block = block._replace(data=block.data.replace(b"\r\n", b"\n"))
         if self._quotes.are_simple(block.data):
             return self._parsed(block), None
         rows, strays, unfinished = self._quotes.split(block)
@@ -77,7 +102,7 @@ class Table:
         broken = dict.fromkeys(strays, ReadError("a quote is never closed"))
         for row in uneven:
             if row.text.encode().strip(filler):
-                reason = f"expected {self._width} cells but found {row.actual_columns}"
+                reason = f"expected {self.width} cells but found {row.actual_columns}"
                 broken[int(lines[row.number - 1])] = ReadError(reason)
         kept = np.delete(lines, [row.number - 1 for row in uneven]) if uneven else lines
         if all(column.null_count for column in table.columns):
@@ -95,7 +120,7 @@ class Table:
         schema = pa.schema([(str(at), pa.string()) for at in set(self._places.values())])
         uneven: list[pyarrow.csv.InvalidRow] = []
         reading = pyarrow.csv.ReadOptions(
-            column_names=list(map(str, range(self._width))), block_size=_THREAD_SHARE
+            column_names=list(map(str, range(self.width))), block_size=_THREAD_SHARE
         )
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self.delimiter, newlines_in_values=b'"' in data, ignore_empty_lines=False
@@ -120,25 +145,3 @@ class Table:
 def _cells(row: bytes, delimiter: str) -> list[str]:
     """For the header and the totals, whose widths are not known."""
     return next(csv.reader([row.decode()], delimiter=delimiter), [])
-
-
-class LiveTable(Table):
-    """CSV that comes a few lines at a time."""
-
-    def __init__(self, header: str, wanted: Sequence[str], delimiter: str | None) -> None:
-        super().__init__(_encoded(header), wanted, delimiter)
-        self._header = header
-
-    def batch(self, lines: list[str], first: int) -> Batch:
-        """A row is one line, so a stray quote spoils only it. The header may come again."""
-        texts = [_encoded("" if line == self._header else line) for line in lines]
-        if self._quotes.are_simple(data := b"".join(texts)):
-            return self._parsed(Block(first, data))
-        alone = [self._quotes.split(Block(*each, last=True)) for each in enumerate(texts, first)]
-        rows = {line: text for own, _, _ in alone for line, text in own.items()}
-        strays = [line for _, own, _ in alone for line in own]
-        return self._parsed(Block(first, b"".join(rows.values())), rows, strays)
-
-
-def _encoded(line: str) -> bytes:
-    return line.replace("\r", " ").encode() + b"\n"

@@ -22,7 +22,7 @@ MISSING = {
 _USUAL_MISSING = ["", "NA", "N/A", "n/a", "NULL", "null"]
 _TRUTH = {"true": 1.0, "false": 0.0}
 _ANSWERS = dict.fromkeys(["y", "yes", "t", "on"], 1.0) | dict.fromkeys(["n", "no", "f", "off"], 0.0)
-_EXACT = 2**53  # doubles hold every integer up to here
+EXACT = 2**53  # doubles hold every integer up to here
 _TYPOGRAPHY = str.maketrans("−．，０１２３４５６７８９\u00a0\u202f\u2009’'", "-.,0123456789     ")
 _DURATION = re.compile(r"(-?)(?:(\d{1,9}) days?,? )?(\d{1,9}):([0-5]\d)(:[0-5]\d)?([.,]\d+)?")
 
@@ -116,6 +116,8 @@ class Numbers(Rule):
             texts = texts_in(cells)
             if b"." in (data := bytes_of(texts)) or b"," in data:
                 self._decimal.learn(texts)
+        if self._words is _TRUTH:
+            self.plain_type = float if self._decimal.choice == "." else int
 
     def clean(self, cells: pa.Array) -> pa.Array | None:
         if pa.types.is_string(cells.type):
@@ -127,13 +129,13 @@ class Numbers(Rule):
         if values is None:
             return None
         extremes = [abs(end or 0) for end in pc.min_max(values).as_py().values()]
-        if max(extremes) >= (_EXACT if self._exact else math.inf):
+        if max(extremes) >= (EXACT if self._exact else math.inf):
             return None
         return nulled(values, self._codes) if self._codes else values
 
     def _double(self, digits: str) -> float:
         value = float(digits)
-        is_long = self._exact and _EXACT <= abs(value) < math.inf and digits[1:].isdecimal()
+        is_long = self._exact and EXACT <= abs(value) < math.inf and digits[1:].isdecimal()
         if is_long and Decimal(digits) != value and value not in self._codes:
             raise ReadError(f"{digits} has more digits than a double holds: subtract an origin")
         return value

@@ -1,9 +1,12 @@
 """From files to chunks of values."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from .batch import Batch
 from .chunks import Chunk, Chunker
 from .problems import ReadError
 from .source import Source, files_in
@@ -44,13 +47,28 @@ class Reader(Chunker):
     def __iter__(self) -> Iterator[Chunk]:
         done = 0  # bytes of the files before this one
         for source in self._sources:
-            for index, batch in enumerate(source.batches(self._wanted, self._options)):
+            types: dict[str, type] = dict.fromkeys(self._wanted, str)
+            batches = source.batches(types, self._options)
+            for index, batch in enumerate(_ahead(batches) if source.size else batches):
                 if index == 0:
                     self._start_file(batch.delimiter)
-                for name, rule in [*self._rules, *self._filters]:
+                rules = [*self._rules, *self._filters]
+                for name, rule in rules:
                     rule.learn(batch.columns[name])
+                for name in types:
+                    kinds = {rule.plain_type for own, rule in rules if own == name}
+                    types[name] = kinds.pop() if len(kinds) == 1 else str
                 if chunk := self._chunk(batch, f"{source.name}, {batch.unit}"):
                     yield chunk
                 self._progress(done + source.done, self._total)
             done += source.done
             self._progress(done, self._total)
+
+
+def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Read each batch while the last is in use. A pipe could keep that waiting after an error."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = deque(pool.submit(next, batches, None) for _ in range(2))
+        while batch := pending.popleft().result():
+            pending.append(pool.submit(next, batches, None))
+            yield batch

@@ -12,7 +12,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,6 @@ from .file_options import Options
 from .json_lines import read_json_lines
 from .problems import ReadError
 from .text import read_blocks
-from .workbook import read_workbook
 
 _OPENING = 1 << 20  # bytes by which the encoding is judged
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -62,7 +61,9 @@ class Source:
                 size = os.stat(path).st_size
             self.size = size if os.path.isfile(path) else None
 
-    def batches(self, wanted: Sequence[str], options: Options) -> Iterator[Batch]:
+    def batches(self, types: Mapping[str, type], options: Options) -> Iterator[Batch]:
+        """Of the wanted columns, each given with its `plain_type`."""
+        wanted = [*types]
         with self._explained(), contextlib.ExitStack() as stack:
             file: Any = sys.stdin.buffer
             if self._path != "-":
@@ -81,11 +82,13 @@ class Source:
                     shutil.copyfileobj(stream, file)
                 file.seek(0)
                 if opening.startswith(_WORKBOOKS):
+                    from .workbook import read_workbook
+
                     batches = read_workbook(file, wanted, options.sheet)
                 else:
                     batches = read_columnar(file, opening, self._path, wanted)
             else:
-                batches = self._read_text(stream, wanted, options)
+                batches = self._read_text(stream, types, options)
             for batch in batches:
                 self.done = (
                     round(self.size * batch.share) if self.size and batch.share else counter.n
@@ -94,7 +97,7 @@ class Source:
             self.done = self.size or counter.n
 
     def _read_text(
-        self, stream: io.BufferedReader, wanted: Sequence[str], options: Options
+        self, stream: io.BufferedReader, wanted: Mapping[str, type], options: Options
     ) -> Iterator[Batch]:
         blocks = read_blocks(stream, options.encoding)
         top = next(blocks, None)
@@ -105,8 +108,8 @@ class Source:
             raise ReadError("this is one JSON array: write one object a line, as jq -c '.[]' does")
         named_json = re.search(r"\.(jsonl?|ndjson)(\.(gz|bz2|xz|zst|lz4))?$", self._path.lower())
         if named_json or start.startswith(b'{"'):
-            return read_json_lines(chain([top], blocks), wanted)
-        return read_delimited(chain([top], blocks), wanted, options.delimiter)
+            return read_json_lines(chain([top], blocks), [*wanted])
+        return read_delimited(chain([top], blocks), wanted, options.delimiter, self.size or 0)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:

@@ -1,17 +1,19 @@
 """A live feed as chunks. Each cell stands alone, and no message can stop the feed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
 
-from .cells import Faults
-from .chunks import Chunk, Chunker
-from .delimited import LiveTable
-from .json_lines import Fields
-from .problems import ReadError
-from .rows import HEADER_WITHIN
+from ..reading.batch import Batch
+from ..reading.cells import Faults
+from ..reading.chunks import Chunk, Chunker
+from ..reading.delimited import Table
+from ..reading.json_lines import Fields
+from ..reading.problems import ReadError
+from ..reading.rows import HEADER_WITHIN
+from ..reading.text import Block
 
 TOPIC = "topic"  # the field that holds a message's topic
 
@@ -107,3 +109,25 @@ class FeedReader(Chunker):
     def _refuse(self, error: ReadError) -> None:
         self.tally.bad += 1
         self._complain(str(error))
+
+
+class LiveTable(Table):
+    """CSV that comes a few lines at a time."""
+
+    def __init__(self, header: str, wanted: Sequence[str], delimiter: str | None) -> None:
+        super().__init__(_encoded(header), wanted, delimiter)
+        self._header = header
+
+    def batch(self, lines: list[str], first: int) -> Batch:
+        """A row is one line, so a stray quote spoils only it. The header may come again."""
+        texts = [_encoded("" if line == self._header else line) for line in lines]
+        if self._quotes.are_simple(data := b"".join(texts)):
+            return self._parsed(Block(first, data))
+        alone = [self._quotes.split(Block(*each, last=True)) for each in enumerate(texts, first)]
+        rows = {line: text for own, _, _ in alone for line, text in own.items()}
+        strays = [line for _, own, _ in alone for line in own]
+        return self._parsed(Block(first, b"".join(rows.values())), rows, strays)
+
+
+def _encoded(line: str) -> bytes:
+    return line.replace("\r", " ").encode() + b"\n"
