@@ -4,12 +4,12 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy
 
 from online_mom.errors import NoFit
 from online_mom.families.family import POSITIVE, UNIT, checked_bounds
 from online_mom.families.laws import TwoPoints
 from online_mom.families.matching import Matching
+from online_mom.families.narrow import mended_law
 from online_mom.families.schemes import BetaLogs
 from online_mom.inference.estimate import Interval
 
@@ -66,7 +66,7 @@ class Beta(Matching):
 
     def to_scipy(self, a: Any, b: Any) -> Any:
         low, high = self.bounds
-        return scipy.stats.beta, a, b, low, high - low
+        return mended_law("beta"), a, b, low, high - low
 
     def _skew_and_kurtosis(self, *params: Any) -> Any:
         a, b = params

@@ -38,7 +38,14 @@ POSITIVE = (0.0, math.inf)
 UNIT = (0.0, 1.0)
 
 _HOOKS = ("from_moments", "to_moments", "to_scipy")
-_OF_THE_LAW = {"to_moments", "to_mode", "_skew_and_kurtosis", "_fitted_range", "_fills_support"}
+_OF_THE_LAW = {
+    "to_moments",
+    "to_mode",
+    "_skew_and_kurtosis",
+    "_shape_quantiles",
+    "_fitted_range",
+    "_fills_support",
+}
 
 
 def count_among(kind: str, cls: type) -> None:
@@ -275,6 +282,10 @@ class Family(Solving, Base):
     def _skew_and_kurtosis(self, *params: Any) -> Sequence[Any]:
         law = self._law(*params)
         return law.scipy.stats(*law.shapes, moments="sk")
+
+    def _shape_quantiles(self, q: np.ndarray, *params: Any) -> np.ndarray:
+        """Quantiles at any location and scale. A formula for them spares importing scipy.stats."""
+        return self._law(*params).at("ppf", q)
 
     def _fitted_range(self, params: Sequence[float]) -> Any:
         if self._fills_support:

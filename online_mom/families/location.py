@@ -78,6 +78,9 @@ class Normal(LocationScale):
     ) -> None:
         Family.__init__(self, weights, seed, independent, mu=mu, sigma=sigma)
 
+    def _shape_quantiles(self, q: np.ndarray, *params: Any) -> np.ndarray:
+        return scipy.special.ndtri(q)
+
 
 class Logistic(LocationScale):
     """The logistic distribution: a bell with exponential tails.

@@ -73,6 +73,15 @@ class PlainLogNormal(type(stats.lognorm)):  # type: ignore[misc]
         return stats.norm._logpdf(np.log(x) / s) - np.log(s * x)
 
 
+class QuickBeta(type(stats.beta)):  # type: ignore[misc]
+    """scipy's upper tail takes ten times as long as its lower one, so it serves only far out."""
+
+    def _sf(self, x: Any, a: Any, b: Any) -> Any:
+        below = special.betainc(a, b, x)
+        return 1 - below if np.all(below < 0.99) else special.betaincc(a, b, x)
+
+
+beta = QuickBeta(a=0.0, b=1.0, name="beta")
 lognorm = PlainLogNormal(a=0.0, name="lognorm")
 gamma = NarrowGamma(a=0.0, name="gamma")
 invgauss = NarrowInverseGaussian(a=0.0, name="invgauss")

@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy
 
+from online_mom.errors import NoFit
 from online_mom.families.family import POSITIVE, REAL, Family
 from online_mom.families.matching import Matching
-from online_mom.families.narrow import is_narrow, log1p, mended_law
+from online_mom.families.narrow import NARROW, is_narrow, log1p, mended_law
 from online_mom.families.schemes import GammaLogs, InverseGaussianReciprocals, LogNormalLogs, Scheme
 
 
@@ -41,6 +42,9 @@ class Exponential(Positive):
 
     def _skew_and_kurtosis(self, *params: Any) -> Any:
         return 2.0, 6.0
+
+    def _shape_quantiles(self, q: np.ndarray, *params: Any) -> np.ndarray:
+        return -np.log1p(-q)
 
     def to_mode(self, rate: Any) -> float:
         return 0.0
@@ -97,6 +101,9 @@ class Gamma(ShapeScale):
     def _skew_and_kurtosis(self, *params: Any) -> Any:
         return 2 / np.sqrt(params[0]), 6 / params[0]
 
+    def _shape_quantiles(self, q: np.ndarray, *params: Any) -> np.ndarray:
+        return scipy.special.gammaincinv(min(params[0], 1 / NARROW), q)
+
     def to_mode(self, shape: Any, scale: Any) -> float:
         return max(shape - 1, 0.0) * scale
 
@@ -146,6 +153,9 @@ class LogNormal(Positive, Matching):
     def _skew_and_kurtosis(self, *params: Any) -> Any:
         cv2 = np.expm1(np.square(params[1]))
         return (cv2 + 3) * np.sqrt(cv2), cv2 * (16 + cv2 * (15 + cv2 * (6 + cv2)))
+
+    def _shape_quantiles(self, q: np.ndarray, *params: Any) -> np.ndarray:
+        return np.expm1(params[1] * scipy.special.ndtri(q))
 
     def to_mode(self, mu: Any, sigma: Any) -> float:
         return math.exp(mu - sigma * sigma)
@@ -199,3 +209,14 @@ class InverseGaussian(Positive, Matching):
     def to_mode(self, mu: Any, lam: Any) -> float:
         lean = 1.5 * mu / lam
         return mu / (math.hypot(1, lean) + lean)
+
+    def sample(self) -> float:
+        """One random value. Where the values are all equal, it is that value."""
+        try:
+            mu, lam = self._fitted()
+        except NoFit:
+            return super().sample()
+        # The method of Michael, Schucany and Haas, as the quantiles have no closed form.
+        lean = mu / lam * self._rng.gauss(0.0, 1.0) ** 2 / 2
+        ratio = 1 + lean + math.sqrt(lean * (2 + lean))
+        return mu / ratio if self._rng.random() * (1 + ratio) < ratio else mu * ratio

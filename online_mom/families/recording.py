@@ -97,6 +97,8 @@ class _Tape:
             return np.sqrt(first) if known == 0.5 else first * first
         if function is np.divide and isinstance(last, _StandIn) and last.reciprocal is not None:
             return first * last.reciprocal
+        if function is np.divide and known is not None and 1e-100 < abs(known) < 1e100:
+            return first * (1 / known)  # which is quicker, and within a rounding
         if function in _MIRRORED:
             return self.write(_MIRRORED[function], [last, first])
         # Truth is 1 or 0, so "and" is a product.

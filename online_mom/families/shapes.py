@@ -33,7 +33,7 @@ def shape_misfit(family: Any, summary: Summary, params: Sequence[float], inflati
         doubted = abs(seen - implied) > np.maximum(slight, 2 * np.sqrt(np.array([6, 24]) / n))
         if not doubted.any():
             return ""
-        low, high = _limits(family._law(*params), n, summary.n_eff)
+        low, high = _limits(family, params, n, summary.n_eff)
     except Error:  # the family has no law to compare with
         return ""
     for i in np.flatnonzero(doubted & ((seen < low) | (seen > high))):
@@ -45,11 +45,14 @@ def shape_misfit(family: Any, summary: Summary, params: Sequence[float], inflati
     return ""
 
 
-def _limits(law: Any, n: float, events: float) -> tuple[np.ndarray, np.ndarray]:
+def _limits(
+    family: Any, params: Sequence[float], n: float, events: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The `events` are worth `n`, so a far value comes with its neighbours."""
-    far = law.at("ppf", np.clip([RARE / events, 1 - RARE / events], 1e-15, 1 - 1e-15))
-    x, chances = _cut_off(law, 6 / n)
-    usual_x, usual_chances = _cut_off(law, 0.5 / n)
+    extremes = np.clip([RARE / events, 1 - RARE / events], 1e-15, 1 - 1e-15)
+    far = family._shape_quantiles(extremes, *params)
+    x, chances = _cut_off(family, params, 6 / n)
+    usual_x, usual_chances = _cut_off(family, params, 0.5 / n)
     samples = [(x, chances), (usual_x, usual_chances)]
     samples += [(np.append(x, end), np.append(chances, 1 / n)) for end in far]
     samples += [(np.append(x, end), np.append(chances, 1 / events)) for end in far]
@@ -61,14 +64,14 @@ def _limits(law: Any, n: float, events: float) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def _cut_off(law: Any, tail: float) -> tuple[np.ndarray, np.ndarray]:
+def _cut_off(family: Any, params: Sequence[float], tail: float) -> tuple[np.ndarray, np.ndarray]:
     """Weighted points that stand for the law, with the values beyond each `tail` drawn in."""
     logits = _STEPS * math.log(1 / max(tail, 1e-15) - 1)
-    x = law.at("ppf", 1 / (1 + np.exp(-logits)))
+    x = family._shape_quantiles(1 / (1 + np.exp(-logits)), *params)
     edges = 1 / (1 + np.exp(-(logits[1:] + logits[:-1]) / 2))
-    if law.whole:
+    if family.whole:
         x = np.unique(x)
-        edges = law.at("cdf", (x[1:] + x[:-1]) / 2)
+        edges = family._law(*params).at("cdf", (x[1:] + x[:-1]) / 2)
     return x, np.diff(edges, prepend=0, append=1)
 
 

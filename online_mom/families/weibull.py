@@ -74,13 +74,16 @@ class Weibull(ShapeScale):
         return scipy.stats.weibull_min, shape, 0.0, scale
 
     def _skew_and_kurtosis(self, *params: Any) -> Any:
-        # Past this shape both have all but reached their limits, and the formulas give rounding noise.
+        # Past this shape both are all but at their limits, and the formulas give rounding noise.
         power = 1 / np.minimum(params[0], 500)
         second, third, fourth = (
             np.expm1(scipy.special.gammaln(1 + k * power) - k * scipy.special.gammaln(1 + power))
             for k in (2, 3, 4)
         )
         return (third - 3 * second) / second**1.5, (fourth - 4 * third + 6 * second) / second**2 - 3
+
+    def _shape_quantiles(self, q: np.ndarray, *params: Any) -> np.ndarray:
+        return np.expm1(np.log(-np.log1p(-q)) / params[0])
 
     def to_mode(self, shape: Any, scale: Any) -> float:
         return scale * max(1 - 1 / shape, 0.0) ** (1 / shape)

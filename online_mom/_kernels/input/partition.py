@@ -5,7 +5,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import longlong, nogil
+from cython import cast, longlong, nogil, p_longlong
 from cython.cimports.online_mom._kernels.foreign import prefetch
 
 if not cython.compiled:
@@ -20,7 +20,7 @@ def count_codes(all_codes: Any, groups: int, span: slice) -> Any:
     i: cython.Py_ssize_t
     with nogil:
         for i in range(codes.shape[0]):
-            if cython.cast(cython.ulonglong, codes[i]) < limit:
+            if cast(cython.ulonglong, codes[i]) < limit:
                 counts[codes[i]] += 1
     return np.asarray(counts)
 
@@ -30,22 +30,29 @@ def scatter(all_codes: Any, pairs: list[Any], task: tuple[slice, Any]) -> None:
     span, places = task
     codes: cython.const[cython.int][::1] = all_codes[span]
     limit: cython.uint = len(places)
-    source: cython.const[longlong][::1]
-    target: longlong[::1]
-    cursors: cython.uint[::1]
-    i: cython.Py_ssize_t
-    for whole, out in pairs:
-        source, target = np.ascontiguousarray(whole[span]).view(np.int64), out.view(np.int64)
-        cursors, last = places.astype(np.uint32), cython.declare(cython.uint, len(out) - 1)
-        with nogil:
-            for i in range(min(codes.shape[0], source.shape[0])):
-                code: cython.uint = codes[i]
-                if code < limit:
-                    place: cython.uint = cursors[code]
-                    cursors[code] = place + 1
-                    place = min(place, last)
-                    target[place] = source[i]
-                    prefetch(cython.address(target[place]) + 8)  # its code's next line
+    cursors: cython.uint[::1] = places.astype(np.uint32)
+    sources = [np.ascontiguousarray(whole[span]) for whole, _ in pairs]
+    ends: cython.size_t[:, ::1] = np.array(
+        [(own.ctypes.data, out.ctypes.data) for own, (_, out) in zip(sources, pairs, strict=True)],
+        np.uintp,
+    ).reshape(-1, 2)
+    last: cython.uint = len(all_codes) - 1
+    found = cython.declare(cython.uint[512])
+    start: cython.Py_ssize_t
+    count: cython.int
+    i: cython.int
+    with nogil:
+        for start in range(0, codes.shape[0], 512):
+            count = min(codes.shape[0] - start, 512)
+            for i in range(count):  # apart from the copying, whose stores would hold this up
+                code: cython.uint = min(cast(cython.uint, codes[start + i]), limit - 1)
+                found[i] = min(cursors[code], last)
+                cursors[code] += 1
+            for k in range(ends.shape[0]):
+                source, target = cast(p_longlong, ends[k, 0]) + start, cast(p_longlong, ends[k, 1])
+                for i in range(count):
+                    target[found[i]] = source[i]
+                    prefetch(target + found[i] + 8)  # its code's next line
 
 
 def is_sorted(codes: cython.const[cython.int][::1]) -> bool:

@@ -19,12 +19,14 @@ from online_mom.errors import IncompatibleState, InvalidObservation
 if not cython.compiled:
     from ..arithmetic.memory import allocate
     from ..input.clock import stamp_of
+    from ..input.columns import outside
     from ..input.events import Batch, Event, new_event
     from ..input.fields import Field, variable_place
     from ..input.places import IN_ORDER, TIMED, Place
     from ..input.scalars import weight_of
     from ..states.protocol import State
     from ..states.sums import Sums
+    from ..sums.row import add_value
 
 
 Value = Optional[SupportsFloat]  # noqa: UP045 (Cython takes | for integer arithmetic)
@@ -57,6 +59,12 @@ def own_methods(cls: Any) -> None:
         setattr(cls, name, PyDescr_NewMethod(cast(pointer[PyTypeObject], cls), definition))
 
 
+@cfunc
+@cython.exceptval(-1)
+def refuse_unstarted(stream: Any) -> cython.int:
+    raise TypeError(f"{type(stream).__name__}.__init__ was not called")
+
+
 @cclass
 class Stream:
     _state = declare(State, visibility="readonly")
@@ -79,9 +87,7 @@ class Stream:
     @cython.inline
     @cython.exceptval(-1)
     def check_started(self) -> cython.int:
-        if self._state is None:
-            raise TypeError(f"{type(self).__name__}.__init__ was not called")
-        return 0
+        return refuse_unstarted(self) if self._state is None else 0
 
     @ccall
     def _around(self, state: State) -> Self:
@@ -234,12 +240,28 @@ class Univariate(Stream):
         place = Place(TIMED if stamp.kind else IN_ORDER, 0, stamp.t)
         return self._state.add_placed(address(value), weight, place)
 
+    @cfunc
+    @cython.inline
+    @final
+    @cython.exceptval(check=False)
+    def take_usual(self, x: Any, w: Any) -> cython.bint:
+        """Add a good float of weight 1 to plain sums that have no block to open, if it is one."""
+        if type(x) is not float or type(w) is not float or self._state is not self._sums:
+            return False
+        if self._sums is None or cast(double, w) != 1 or outside(x, self.field.support):
+            return False
+        if cast(cython.uint, self._sums.row.n) == self._sums.due:
+            return False
+        add_value(self._sums.row, address(self._sums.layout.shape), x, 1.0)
+        return True
+
     def update(self, x: Value, w: Value = 1.0, t: Any = None) -> None:
         """Take in one value, with weight `w`. Its time `t` lets errors ignore the order of
         arrival.
         """
         if t is None:
-            self.take(x, w)
+            if not self.take_usual(x, w):
+                self.take(x, w)
         else:
             self.take_at(x, w, t)
 

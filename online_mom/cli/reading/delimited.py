@@ -4,7 +4,6 @@ import csv
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +14,6 @@ from .problems import ReadError
 from .quotes import Quotes
 from .rows import HEADER_WITHIN, Row, find_header, is_blank, mark_totals
 from .text import LONGEST, Block
-
-if TYPE_CHECKING:
-    from .plain_blocks import PlainBlocks
 
 LARGE = 100 << 20  # bytes, from which the short cut repays its import
 _DELIMITERS = "\t,;|"  # the tab first, so that a lone column may hold decimal commas
@@ -32,16 +28,18 @@ def read_delimited(
     opening = top.data.replace(b"\r\n", b"\n")
     table = Table(opening, [*wanted], delimiter)
     body = opening.split(b"\n", table.start - 1)[-1]
-    short_cut = unfinished = None
+    blocks = chain([Block(table.start, body, top.last)], blocks)
+    skimmed: Iterator[tuple[Block, Batch | None]] = ((block, None) for block in blocks)
     if size >= LARGE and table.delimiter != " ":
         from .plain_blocks import PlainBlocks
 
-        short_cut = PlainBlocks(table.delimiter, table.width)
-    for block in chain([Block(table.start, body, top.last)], blocks):
+        skimmed = PlainBlocks(table.delimiter, table.width, table.places, wanted).skim(blocks)
+    unfinished = None
+    for block, batch in skimmed:
         if unfinished:
-            block = Block(unfinished.first, unfinished.data + block.data, block.last)
-        batch = None if block.last or not short_cut else table.skim(block, short_cut, wanted)
-        batch, unfinished = (batch, None) if batch else table.parse(block)
+            block, batch = Block(unfinished.first, unfinished.data + block.data, block.last), None
+        if not batch:
+            batch, unfinished = table.parse(block)
         yield batch
 
 
@@ -63,25 +61,13 @@ class Table:
             raise ReadError("the file is empty")
         mark = max(headers, key=lambda mark: (headers[mark].merit, len(headers[mark].names)))
         header, self.delimiter, self._quotes = headers[mark], mark, Quotes(mark)
-        self._places, self.width = header.locate(wanted), len(header.names)
+        self.places, self.width = header.locate(wanted), len(header.names)
         self.start = header.end + texts[mark][header.end].count(b"\n")  # the first line of data
         below = [cells for line, cells in rows[mark] if line >= self.start and not is_blank(cells)]
         if len(widths := set(map(len, below))) == 1:  # the header or the rows may end in a mark
             shorter = min(self.width, *widths)
             if all(is_blank(cells[shorter:]) for cells in [header.names, *below]):
                 self.width = widths.pop()
-
-    def skim(self, block: Block, plain: "PlainBlocks", wanted: Mapping[str, type]) -> Batch | None:
-        """What `parse` would give, if the block is plain and has no row that may be blank."""
-        types: dict[int, type] = {}
-        for name, at in self._places.items():
-            types[at] = str if at in types else wanted[name]
-        cells = plain.read(block.data, types)
-        if cells is None or all(own.null_count for own in cells.values()):
-            return None
-        columns = {name: cells[at] for name, at in self._places.items()}
-        lines = np.arange(block.first, block.first + len(cells[at]))
-        return Batch(columns, lines, delimiter=self.delimiter)
 
     def parse(self, block: Block) -> tuple[Batch, Block | None]:
         """The rows of a block, and the start of one that goes on in the next."""
@@ -109,7 +95,7 @@ class Table:
             filled = np.logical_or.reduce([column.is_valid() for column in table.columns])
             filled[~filled] = [bool(texts()[line].strip(filler)) for line in kept[~filled]]
             table, kept = table.filter(filled), kept[filled]
-        columns = {name: table[str(at)].combine_chunks() for name, at in self._places.items()}
+        columns = {name: table[str(at)].combine_chunks() for name, at in self.places.items()}
         batch = Batch(columns, kept, broken, delimiter=self.delimiter)
         if block.last:
             mark_totals(batch, (_cells(texts()[line], self.delimiter) for line in kept[::-1]))
@@ -117,7 +103,7 @@ class Table:
 
     def _read(self, data: bytes) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
         """The wanted cells as text, and the rows that have too few or too many cells."""
-        schema = pa.schema([(str(at), pa.string()) for at in set(self._places.values())])
+        schema = pa.schema([(str(at), pa.string()) for at in set(self.places.values())])
         uneven: list[pyarrow.csv.InvalidRow] = []
         reading = pyarrow.csv.ReadOptions(
             column_names=list(map(str, range(self.width))), block_size=_THREAD_SHARE

@@ -9,7 +9,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Column, Rule, bytes_of, cast_or_none, nulled, texts_in
+from .cells import Column, Rule, bytes_of, cast_or_none, floats_of, nulled, texts_in
 from .conventions import Convention
 from .file_options import Options
 from .problems import Ambiguous, ReadError, shown
@@ -128,8 +128,7 @@ class Numbers(Rule):
             return None
         if values is None:
             return None
-        extremes = [abs(end or 0) for end in pc.min_max(values).as_py().values()]
-        if max(extremes) >= (EXACT if self._exact else math.inf):
+        if (abs(floats_of(values)) >= (EXACT if self._exact else math.inf)).any():
             return None
         return nulled(values, self._codes) if self._codes else values
 

@@ -3,24 +3,55 @@
 It is over twice as fast as Arrow, but slow to import, and it hides rows of the wrong width.
 """
 
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from online_mom._kernels import count_of
+from online_mom._kernels import cores, count_of
 
+from .batch import Batch
 from .cells import bytes_of, plain, texts_in
 from .numbers import EXACT
+from .text import Block
 
 _TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64}
 
 
 class PlainBlocks:
-    def __init__(self, delimiter: str, width: int) -> None:
-        self._delimiter, self._width = delimiter, width
+    def __init__(
+        self, delimiter: str, width: int, places: dict[str, int], wanted: Mapping[str, type]
+    ) -> None:
+        self._delimiter, self._width, self._places, self._wanted = delimiter, width, places, wanted
         self._refused: dict[int, type] = {}  # types that some cell did not have
 
-    def read(self, data: bytes, types: dict[int, type]) -> dict[int, pa.Array] | None:
-        """The cells at some places, as these types or as text. None if there is any doubt."""
+    def skim(self, blocks: Iterator[Block]) -> Iterator[tuple[Block, Batch | None]]:
+        """Each block with its rows, or with None if there is any doubt about them."""
+        workers = min(cores(), 4)
+        with ThreadPoolExecutor(workers) as pool:
+            tasks = ((block, pool.submit(self._batch, block)) for block in blocks)
+            pending = deque(islice(tasks, workers + 1))
+            while pending:
+                block, task = pending.popleft()
+                pending += islice(tasks, 1)
+                yield block, task.result()
+
+    def _batch(self, block: Block) -> Batch | None:
+        types: dict[int, type] = {}
+        for name, at in self._places.items():
+            types[at] = str if at in types else self._wanted[name]
+        cells = None if block.last else self._cells(block.data, types)  # the last may have totals
+        if cells is None or all(own.null_count for own in cells.values()):  # or a row is blank
+            return None
+        columns = {name: cells[at] for name, at in self._places.items()}
+        lines = np.arange(block.first, block.first + len(cells[at]))
+        return Batch(columns, lines, delimiter=self._delimiter)
+
+    def _cells(self, data: bytes, types: dict[int, type]) -> dict[int, pa.Array] | None:
         mark, lines = self._delimiter.encode(), count_of(data, b"\n")
         quotes = count_of(data, b'"') if b'"' in data else 0
         if quotes % 2 or count_of(data, mark) != lines * (self._width - 1):
@@ -48,6 +79,6 @@ class PlainBlocks:
         except pl.exceptions.PolarsError:
             return None
         # Large numbers are left as text, in which a lost digit can be noticed.
-        if any(own.dtype != pl.String and (own.abs() >= EXACT).any() for own in frame):
+        if any(own.dtype != pl.String and (abs(own.to_numpy()) >= EXACT).any() for own in frame):
             return None
         return dict(zip(places, frame, strict=True))

@@ -1,12 +1,9 @@
 """From files to chunks of values."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from .batch import Batch
 from .chunks import Chunk, Chunker
 from .problems import ReadError
 from .source import Source, files_in
@@ -48,8 +45,7 @@ class Reader(Chunker):
         done = 0  # bytes of the files before this one
         for source in self._sources:
             types: dict[str, type] = dict.fromkeys(self._wanted, str)
-            batches = source.batches(types, self._options)
-            for index, batch in enumerate(_ahead(batches) if source.size else batches):
+            for index, batch in enumerate(source.batches(types, self._options)):
                 if index == 0:
                     self._start_file(batch.delimiter)
                 rules = [*self._rules, *self._filters]
@@ -63,12 +59,3 @@ class Reader(Chunker):
                 self._progress(done + source.done, self._total)
             done += source.done
             self._progress(done, self._total)
-
-
-def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Read each batch while the last is in use. A pipe could keep that waiting after an error."""
-    with ThreadPoolExecutor(1) as pool:
-        pending = deque(pool.submit(next, batches, None) for _ in range(2))
-        while batch := pending.popleft().result():
-            pending.append(pool.submit(next, batches, None))
-            yield batch

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-import chardet
-
 from online_mom._kernels import count_of
 
 from .problems import ReadError
@@ -61,7 +59,11 @@ def _checked(data: bytes, first: int, encoding: str) -> bytes:
 
 def _encoding_of(opening: bytes) -> str:
     """chardet's models are of prose, so it is shown each word once, without the figures."""
+    if opening.isascii() and b"\0" not in opening:  # chardet would load its models all the same
+        return "utf-8"
     words = b" ".join(dict.fromkeys(opening.translate(_FIGURES_BLANKED).split()))
     sample = opening if b"\0" in opening else words  # UTF-16 cannot be cut at single bytes
+    import chardet
+
     found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=LONGEST)
-    return (found["encoding"] or "ascii").replace("ascii", "utf-8")  # accents may come later
+    return found["encoding"] or "utf-8"
