@@ -14,9 +14,9 @@ from online_mom.reports.fits import Fit, fits_of
 from online_mom.reports.for_people import _aligned
 from online_mom.reports.for_programs import _plain, parts_of
 
+from .cells import Comparison
 from .job import Job
 from .output import Output
-from .reading import Comparison
 
 Plans = dict[Any, list[Shift]]  # by key, which is () without --by
 _SHOWN = {"calls": ".1f", "aht": ".0f", "service_level": ".3f", "occupancy": ".2f"}

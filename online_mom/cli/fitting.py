@@ -10,9 +10,10 @@ import numpy as np
 from online_mom.errors import NotEnoughData
 from online_mom.reports.fits import key_titles
 
+from .cells import Chunk, Options, Tally
 from .job import Job
 from .output import Output
-from .reading import Chunk, Options, Reader, Tally
+from .reading import Reader
 from .repeated_hour import RepeatedHour
 from .saved import Saved
 from .sentinels import Sentinels

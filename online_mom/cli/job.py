@@ -8,7 +8,7 @@ import numpy as np
 import online_mom as om
 
 if TYPE_CHECKING:
-    from .reading import Chunk, Chunker, TimeColumn
+    from .cells import Chunk, Chunker, TimeColumn
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from .arguments import MODELS, Model, interval, seconds, zone
 from .job import Job
 
 if TYPE_CHECKING:
-    from .reading import Options
+    from .cells import Options
 
 
 @contextmanager
@@ -119,7 +119,7 @@ MODELS_HELP += "quantiles:50,95 and gamma:logs."
 
 
 def checked(job: Job) -> Job:
-    from .reading import Comparison
+    from .cells import Comparison
 
     for test in job.where:
         Comparison.parse(test)
@@ -134,7 +134,7 @@ def checked(job: Job) -> Job:
 
 def reading_options(given: dict[str, Any]) -> "Options":
     """Takes its entries out of `given`."""
-    from .reading import Options
+    from .cells import Options
 
     names = [field.name for field in dataclasses.fields(Options) if field.name in given]
     return Options(**{name: given.pop(name) for name in names})

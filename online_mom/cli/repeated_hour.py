@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .reading import Ambiguous, Chunk
+from .cells import Ambiguous, Chunk
 
 _MONTHS = 4, 10, 11  # when clocks go back, in the south and in the north
 

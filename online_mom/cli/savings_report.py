@@ -15,10 +15,11 @@ from online_mom.reports.for_programs import json_record, parts_of
 from online_mom.reports.table import distinct
 from online_mom.scopes.key_columns import key_column
 
+from .cells import Options
 from .job import Job
 from .meters import Study
 from .output import Output
-from .reading import Options, Reader
+from .reading import Reader
 from .sentinels import Sentinels
 
 _FIGURES = [

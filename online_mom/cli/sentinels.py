@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .reading import Ambiguous, Chunk
+from .cells import Ambiguous, Chunk
 
 _NINES = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999, 99999999]
 _LOGGERS = [-99, -99.9, -99.99, -999.25, -6999, -7999, -8888, -127]

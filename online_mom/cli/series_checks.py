@@ -8,8 +8,8 @@ import numpy as np
 
 from online_mom.reports.for_people import span_text
 
+from .cells import Ambiguous, Chunk
 from .job import Job
-from .reading import Ambiguous, Chunk
 
 _YEARS = 2 * 366 * 86_400
 _DWARFS = 100  # times the mean of the other stretches

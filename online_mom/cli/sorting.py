@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from .reading import Chunk, TimeColumn
+from .cells import Chunk, TimeColumn
 
 ROWS = 1 << 18  # about this many are in memory at once
 _PAGES = 256  # a run is read back in pages, of which this many hold ROWS

@@ -248,7 +248,11 @@ def calendar_of(period: Any, tz: str | None, origin: Any) -> Calendar:
         raise Error(
             f"period must be a span, or one of {', '.join([*NAMED, *_MONTHS])}, not {period!r}"
         )
-    return Calendar(period_in_nanoseconds(NAMED.get(period, period)), tz, origin)
+    span = period_in_nanoseconds(NAMED.get(period, period))
+    return _usual_calendar(span, tz, None) if origin is None else Calendar(span, tz, origin)
+
+
+_usual_calendar = lru_cache(32)(Calendar)  # so that clones share what it has worked out
 
 
 def _as_datetime(wall: int) -> datetime:

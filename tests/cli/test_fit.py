@@ -263,6 +263,14 @@ def test_help_loads_nothing_heavy(start, monkeypatch):
     assert "click" in loaded and not loaded & {"scipy", "pyarrow", "river", "rich", "matplotlib"}
 
 
+@pytest.mark.parametrize("model", ["moments", "quantiles", "linear --y wait", "gamma"])
+def test_a_small_job_loads_no_large_library(start, examples, monkeypatch, model):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    job = start("fit", examples / "calls.csv", f"--x handle --by queue --model {model}").end()
+    loaded = {line.split("|")[-1].strip() for line in job.err.splitlines()}
+    assert "pyarrow" in loaded and not loaded & {"scipy.stats", "pandas", "polars", "chardet"}
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")
 def test_a_closed_pipe_ends_quietly(start, examples):
     options = "--x wait --model moments --csv"

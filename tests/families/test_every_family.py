@@ -85,11 +85,19 @@ def test_density_cdf_and_quantiles_are_scipys(case):
     assert family(family.mode) >= density(grid).max() * (1 - 1e-9)
 
 
+def test_the_formulas_for_its_shape(case):
+    family, params, q = case.new(), case.params.values(), np.array([0.001, 0.3, 0.8, 0.999])
+    assert family._skew_and_kurtosis(*params) == pytest.approx(case.truth.stats("sk"), abs=1e-10)
+    assert tuple(family._fitted_range([*params])) == case.truth.support()
+    assert np.corrcoef(family._shape_quantiles(q, *params), case.truth.ppf(q))[0, 1] > 1 - 1e-12
+
+
 def test_samples_follow_the_fit_and_the_seed(case):
     family, again = exact(case, seed=1), exact(case, seed=1)
     draws = [family.sample() for _ in range(300)]
     assert draws[:5] == [again.sample() for _ in range(5)]
     assert abs(np.mean(draws) - case.truth.mean()) < 4 * case.truth.std() / 300**0.5
+    assert is_counts(case) or stats.kstest(draws, case.truth.cdf).pvalue > 0.01
     assert type(draws[0]) is (int if is_counts(case) else float)
 
 

@@ -116,3 +116,44 @@ def test_a_full_set_of_dummies_stays_collinear_on_a_long_stream(feed):
     params = feed(om.LinearRegression(), columns, level + x + noise, rng.random(len(x))).params
     assert params.pop("x") == pytest.approx(1, abs=0.02)
     assert np.isnan(list(params.values())).all()
+
+
+def wide_feed(kind):
+    """Twenty features, which is wide enough for each event to update the last solution."""
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(90, 20))
+    if kind == "offset":
+        x += 1e9
+    elif kind == "nearly collinear":
+        x[:, 7] = x[:, 3] + 1e-6 * x[:, 7]
+    elif kind == "outlier":
+        x[70, 2:4] = 1e12
+    elif kind == "wakes late":
+        x[:75, 4] = 0
+    y = x @ rng.normal(size=20) + rng.normal(size=90)
+    return {f"x{j}": x[:, j] for j in range(20)}, y
+
+
+@pytest.mark.parametrize("kind", ["plain", "offset", "nearly collinear", "outlier", "wakes late"])
+def test_predicting_after_each_event_keeps_the_fit_exact(kind):
+    columns, y = wide_feed(kind)
+    model = om.LinearRegression()
+    for i, target in enumerate(y):
+        x = {name: column[i] for name, column in columns.items()}
+        model.predict_one(x)
+        model.learn_one(x, target)
+    assert worst(model.params, exact_fit(columns, y)[0]) >= (7 if kind == "outlier" else 13)
+
+
+@pytest.mark.parametrize("settings", [{}, {"l2": 3.0}, {"weights": "counts"}, {"intercept": False}])
+def test_a_model_that_predicts_on_the_way_is_the_same_model(settings):
+    columns, y = wide_feed("wakes late")
+    columns["twice"] = 2 * columns["x0"]
+    asked = om.LinearRegression(**settings)
+    for i, target in enumerate(y):
+        x = {name: column[i] for name, column in columns.items()}
+        fresh = om.loads(om.dumps(asked))
+        assert asked.predict_one(x) == pytest.approx(fresh.predict_one(x), rel=1e-12)
+        if i > 30:
+            assert (asked.r2, asked.noise_var) == pytest.approx((fresh.r2, fresh.noise_var), 1e-12)
+        asked.learn_one(x, target, 1 + i % 3 * (i > 80))

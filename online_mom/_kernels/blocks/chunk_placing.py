@@ -28,8 +28,15 @@ if not cython.compiled:
     )
 
 
-# Where a batch's rows go. `positions` is null if they go by their order.
-Site = struct(slot=pointer[pointer[Blocks]], place=Place, positions=pointer[Column], latest=double)
+# Where a batch's rows go. `positions` is null if they go by their order. The chunk in hand is
+# `gappy` if some of its rows are missing or have no weight.
+Site = struct(
+    slot=pointer[pointer[Blocks]],
+    place=Place,
+    positions=pointer[Column],
+    latest=double,
+    gappy=cython.bint,
+)
 # What `place_chunk` has to do, if it is not 0.
 IN_EDGES = declare(cython.const[cython.int], 1)
 IN_CELLS = declare(cython.const[cython.int], 2)
@@ -108,7 +115,7 @@ def place_chunk(
     if not site.positions and blocks.kind == IN_ORDER and not weights:
         coarsen(blocks, shape, level_for(blocks.since, row.n + blocks.offset))
         end = ((row.n - 1 + blocks.offset) >> blocks.level << blocks.level) - blocks.offset
-    stop = start + count
+    stop, site.gappy = start + count, row.n - before < count
     while start < stop and before < end:
         count = min(stop - start, bench.chunk)
         before = deposit_rows(site, shape, columns, weights, start, count, before, end, bench)
@@ -145,7 +152,7 @@ def deposit_rows(
     for v in range(shape.width):
         x = bench.strips + v * chunk
         load_into(columns[v], start, count, x)
-        for i in range(count):
+        for i in range(count if site.gappy else 0):
             w[i] = w[i] if x[i] == x[i] else 0.0
             x[i] = x[i] if x[i] == x[i] else 0.0
     if are_scattered(site, shape, start, count) and deposit_scattered(
@@ -171,8 +178,9 @@ def deposit_rows(
                 break
             stop += 1
         deposit_run(blocks, shape, cell, bench.strips + i, w + i, stop - i, chunk)
-        for v in range(i, stop):
-            n += w[v] != 0
+        n += stop - i
+        for v in range(i, stop if site.gappy else i):
+            n -= w[v] == 0
         i = stop
     return n
 

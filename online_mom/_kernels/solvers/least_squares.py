@@ -67,7 +67,7 @@ class Solution:
     has_constant = declare(cython.bint, visibility="readonly")
     total_squares = declare(double, visibility="readonly")  # about the mean, if there is a constant
     spread: double  # of the target, about its mean
-    spare: pointer[double]  # a line
+    spare: pointer[double]  # a line, and one more tile
     # What was solved, so that one more event can be recognised. None if the factor cannot take it.
     sums: Sums
     n: cython.longlong
@@ -78,11 +78,11 @@ class Solution:
     def __init__(self, variables: list[int], intercept: bool) -> None:
         size: cython.int = len(variables) + 1
         self.size, self.stride, self.intercept = size, 2 * ((size + 7) & ~7), intercept
-        doubles = size * (self.stride + 10) + self.stride + 8
+        doubles = size * (self.stride + 10) + self.stride + 24
         self.memory = memset(allocate(doubles * sizeof(double)), 0, doubles * sizeof(double))
         self.matrix = cast(pointer[double], (cast(cython.size_t, self.memory) + 63) & ~63)
         self.spare = self.matrix + size * self.stride
-        self.diagonal = cast(pointer[Wide], self.spare + self.stride)
+        self.diagonal = cast(pointer[Wide], self.spare + self.stride + 16)
         self.beta = self.diagonal + size
         self.balanced = self.beta + size
         self.spreads = cast(pointer[double], self.balanced + size)
@@ -342,7 +342,8 @@ class Solution:
             line, end = self.matrix + k * self.stride, min((k | 7) + 1, column)
             value = tidy_entry(line, column)
             if end < column:
-                value = minus(value, product_of_tiles(line, self.spare, end, column))
+                known, tile = self.spare + 2 * end, self.spare + self.stride
+                value = minus(value, product_of_tiles(line + 2 * end, known, column - end, tile))
             for j in range(end - 1, k, -1):
                 value = minus(value, times(entry(line, j), out[j]))
             out[k] = value

@@ -97,23 +97,27 @@ def rotate_into(
 
 @cfunc
 @nogil
-@cython.inline
 @exceptval(check=False)
 def product_of_tiles(
-    a: pointer[double], b: pointer[double], start: cython.int, stop: cython.int
+    a: pointer[double], b: pointer[double], count: cython.int, sums: pointer[double]
 ) -> Wide:
-    """The sum of the products of two lines, from the tile at `start` on."""
-    hi, lo = declare(double[8]), declare(double[8])
+    """The sum of the products of two lines, over the tiles of their first `count` entries.
+
+    `sums` is room for a tile. On the stack it would be kept as scalars, and not as vectors.
+    """
+    terms = declare(double[16])
     lane: cython.int
-    first: cython.int
-    for lane in range(8):
-        hi[lane] = lo[lane] = 0.0
-    for first in range(start, stop, 8):
-        own, other = a + 2 * first, b + 2 * first
+    for lane in range(16):
+        sums[lane] = 0.0
+    for _ in range((count + 7) // 8):
         for lane in range(8):
-            term = times(Wide(own[lane], own[lane + 8]), Wide(other[lane], other[lane + 8]))
-            add_to_lane(hi, lo, lane, term)
+            term = times(Wide(a[lane], a[lane + 8]), Wide(b[lane], b[lane + 8]))
+            total = exact_sum(sums[lane], term.hi)
+            terms[lane], terms[lane + 8] = total.hi, total.lo + (sums[lane + 8] + term.lo)
+        for lane in range(16):
+            sums[lane] = terms[lane]
+        a, b = a + 16, b + 16
     for lane in range(4):
-        add_to_lane(hi, lo, lane, Wide(hi[lane + 4], lo[lane + 4]))
-    even = plus(Wide(hi[0], lo[0]), Wide(hi[2], lo[2]))
-    return plus(even, plus(Wide(hi[1], lo[1]), Wide(hi[3], lo[3])))
+        add_to_lane(sums, sums + 8, lane, Wide(sums[lane + 4], sums[lane + 12]))
+    even = plus(entry(sums, 0), entry(sums, 2))
+    return plus(even, plus(entry(sums, 1), entry(sums, 3)))

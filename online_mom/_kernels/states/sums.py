@@ -269,7 +269,10 @@ class Sums(State):
     @cython.exceptval(check=True)
     def site(self, batch: Batch) -> Site:
         """Where the batch's rows go. It can be used without the GIL."""
-        site, shape = Site(self.slot(), batch.place, cython.NULL, 0.0), address(self.layout.shape)
+        site, shape = (
+            Site(self.slot(), batch.place, cython.NULL, 0.0, True),
+            address(self.layout.shape),
+        )
         if self.blocks and self.blocks.owners > 1:  # the count of owners needs the GIL
             shared = self.blocks
             self.blocks = (

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..cells import Chunk, Options
 from ..job import Job
-from ..reading import Chunk, Options
 from ..reading.names import positions
 from ..sentinels import Sentinels, advice
 from .deliveries import Delivery, FeedReader

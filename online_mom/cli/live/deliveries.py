@@ -6,12 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..reading.batch import Batch
-from ..reading.cells import Faults
-from ..reading.chunks import Chunk, Chunker
+from ..cells.batch import Batch
+from ..cells.chunks import Chunk, Chunker
+from ..cells.problems import ReadError
+from ..cells.rule import Faults
 from ..reading.delimited import Table
 from ..reading.json_lines import Fields
-from ..reading.problems import ReadError
 from ..reading.rows import HEADER_WITHIN
 from ..reading.text import Block
 

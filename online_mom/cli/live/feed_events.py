@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from online_mom._kernels import NEEDS_TIME
 
+from ..cells import Chunk, TimeColumn
 from ..job import Job
-from ..reading import Chunk, TimeColumn
 
 Key: TypeAlias = tuple[str | None, ...]  # a part for each --by
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import repeat
 from typing import Any
 
+from ..cells import Comparison
 from ..job import Job
-from ..reading import Comparison
 from ..reading.names import positions
 from .deliveries import TOPIC
 from .topics import plain_filter

@@ -10,8 +10,8 @@ import numpy as np
 import online_mom as om
 from online_mom.reports.fits import key_titles
 
+from ..cells import TimeColumn
 from ..job import Job
-from ..reading import TimeColumn
 from .alarms import Alarm, Alarms
 from .feed_events import Event, Key, Reject, add_events, goes_by_time
 from .jumps import Jumps

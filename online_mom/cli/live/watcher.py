@@ -10,8 +10,8 @@ from typing import Any
 
 from online_mom.errors import Error, NotEnoughData
 
+from ..cells import Options
 from ..job import Job
-from ..reading import Options
 from .checkpoint import Checkpoint, locked
 from .decoding import Decoder
 from .deliveries import Delivery

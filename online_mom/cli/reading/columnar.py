@@ -8,8 +8,8 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from .batch import Batch
-from .cells import plain
+from ..cells.batch import Batch
+from ..cells.rule import plain
 from .names import match_column
 
 PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff"

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from .batch import Batch
-from .problems import ReadError
+from ..cells.batch import Batch
+from ..cells.problems import ReadError
 from .quotes import Quotes
 from .rows import HEADER_WITHIN, Row, find_header, is_blank, mark_totals
 from .text import LONGEST, Block

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .batch import Batch
-from .cells import column_of
+from ..cells.batch import Batch
+from ..cells.problems import ReadError
+from ..cells.rule import column_of
 from .names import match_column, positions
-from .problems import ReadError
 from .text import Block
 
 _NAMES_KEPT = 1000

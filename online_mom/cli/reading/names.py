@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from .problems import Ambiguous, ReadError, shown
+from ..cells.problems import Ambiguous, ReadError, shown
 
 _LISTED = 100
 

@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from online_mom._kernels import cores, count_of
 
-from .batch import Batch
-from .cells import bytes_of, plain, texts_in
-from .numbers import EXACT
+from ..cells.batch import Batch
+from ..cells.numbers import EXACT
+from ..cells.rule import bytes_of, plain, texts_in
 from .text import Block
 
 _TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64}

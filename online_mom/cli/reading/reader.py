@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .chunks import Chunk, Chunker
-from .problems import ReadError
+from ..cells.chunks import Chunk, Chunker
+from ..cells.problems import ReadError
 from .source import Source, files_in
 
 

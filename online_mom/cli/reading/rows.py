@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 from typing import TypeAlias
 
-from .batch import Batch
-from .keys import Keys
+from ..cells.batch import Batch
+from ..cells.keys import Keys
+from ..cells.numbers import MISSING
+from ..cells.problems import ReadError, shown
 from .names import match_column, positions
-from .numbers import MISSING
-from .problems import ReadError, shown
 
 Row: TypeAlias = tuple[int, Sequence[object]]  # its line and its cells
 

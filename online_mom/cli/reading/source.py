@@ -19,12 +19,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from .batch import Batch
+from ..cells.batch import Batch
+from ..cells.file_options import Options
+from ..cells.problems import ReadError
 from .columnar import ARROW_FILE, ARROW_STREAM, PARQUET, read_columnar
 from .delimited import read_delimited
-from .file_options import Options
 from .json_lines import read_json_lines
-from .problems import ReadError
 from .text import read_blocks
 
 _OPENING = 1 << 20  # bytes by which the encoding is judged

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from online_mom._kernels import count_of
 
-from .problems import ReadError
+from ..cells.problems import ReadError
 
 BLOCK = 4 << 20
 LONGEST = 16 << 20  # line or cell

@@ -7,10 +7,10 @@ from typing import IO
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, MergedCellsNotSupported
 
-from .batch import Batch
-from .cells import column_of
+from ..cells.batch import Batch
+from ..cells.problems import Ambiguous, ReadError, shown
+from ..cells.rule import column_of
 from .names import positions
-from .problems import Ambiguous, ReadError, shown
 from .rows import HEADER_WITHIN, Header, Row, find_header, is_blank, mark_totals
 
 _ROWS = 1 << 15

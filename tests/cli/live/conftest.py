@@ -3,13 +3,13 @@ import json
 import pytest
 
 import online_mom as om
+from online_mom.cli.cells import Options
 from online_mom.cli.job import Job
 from online_mom.cli.live.checkpoint import Checkpoint
 from online_mom.cli.live.decoding import Decoder
 from online_mom.cli.live.deliveries import Delivery
 from online_mom.cli.live.resuming import resumed
 from online_mom.cli.live.tracker import Intake, Tracker
-from online_mom.cli.reading import Options
 
 ARRIVAL = 1.79e9
 

@@ -3,7 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from online_mom.cli.reading import Options, Reader, text
+from online_mom.cli.cells import Options
+from online_mom.cli.reading import Reader, text
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from online_mom.cli.reading import (
+from online_mom.cli.cells import (
     Ambiguous,
     Comparison,
     Filter,
@@ -14,8 +14,8 @@ from online_mom.cli.reading import (
     Options,
     ReadError,
     Times,
-    match_column,
 )
+from online_mom.cli.reading.names import match_column
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 APRIL_13 = datetime(2026, 4, 13, tzinfo=UTC).timestamp()

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from online_mom.cli.reading import Ambiguous, ReadError, text
+from online_mom.cli.cells import Ambiguous, ReadError
+from online_mom.cli.reading import text
 
 CLEAN = "k,x\n007,1234.5\nZürich,\nNA,2\n"
 SAVED = {

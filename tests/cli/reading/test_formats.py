@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from online_mom.cli.reading import Ambiguous, Reader, ReadError
+from online_mom.cli.cells import Ambiguous, ReadError
+from online_mom.cli.reading import Reader
 from tests.cli.reading.writers import parquet, workbook
 
 

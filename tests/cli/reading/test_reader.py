@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from online_mom.cli.reading import Options, Reader, ReadError
+from online_mom.cli.cells import Options, ReadError
+from online_mom.cli.reading import Reader
 
 CALLS = Path(__file__).parents[4] / "shared/data/bank_calls.csv"
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from online_mom.cli.reading import Ambiguous, Options, ReadError, Times
+from online_mom.cli.cells import Ambiguous, Options, ReadError, Times
 from tests.cli.reading.writers import parquet, workbook
 
 seeded = settings(derandomize=True, deadline=None, database=None)

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from .cells import Faults
 from .problems import Ambiguous, ReadError
+from .rule import Faults
 
 _LETTERS = {
     -10: "hst", -9: "akst", -8: "pst akdt", -7: "mst pdt", -6: "mdt", -5: "est cdt", -4: "edt",

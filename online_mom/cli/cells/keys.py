@@ -5,8 +5,8 @@ import unicodedata
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Rule, bytes_of, nulled
 from .problems import ReadError, shown
+from .rule import Rule, bytes_of, nulled
 
 _PADDING = " \t\r\n\0\u00a0\u202f\u3000"
 

@@ -12,18 +12,18 @@ shown = _SHORT.repr  # quoted, cut short, and with control characters escaped
 class ReadError(Error):
     """A file, a row or a cell cannot be read.
 
-    >>> from online_mom.cli.reading import Numbers
+    >>> from online_mom.cli.cells import Numbers
     >>> Numbers().one("abc")
     Traceback (most recent call last):
-    online_mom.cli.reading.problems.ReadError: 'abc' is not a number
+    online_mom.cli.cells.problems.ReadError: 'abc' is not a number
     """
 
 
 class Ambiguous(ReadError):
     """There are two readings and nothing to choose by. Never skipped as a bad row.
 
-    >>> from online_mom.cli.reading import Numbers
+    >>> from online_mom.cli.cells import Numbers
     >>> Numbers().one("1,234")
     Traceback (most recent call last):
-    online_mom.cli.reading.problems.Ambiguous: '1,234' is ambiguous: give --decimal . or --decimal ,
+    online_mom.cli.cells.problems.Ambiguous: '1,234' is ambiguous: give --decimal . or --decimal ,
     """

@@ -10,12 +10,12 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Column, Rule
 from .dates import seconds_of
 from .file_options import Options
 from .keys import Keys
 from .numbers import Numbers
 from .problems import Ambiguous, ReadError, shown
+from .rule import Column, Rule
 from .times import Times
 
 _OPERATORS = {

@@ -9,10 +9,10 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Column, Rule, bytes_of, cast_or_none, floats_of, nulled, texts_in
 from .conventions import Convention
 from .file_options import Options
 from .problems import Ambiguous, ReadError, shown
+from .rule import Column, Rule, bytes_of, cast_or_none, floats_of, nulled, texts_in
 
 MISSING = {
     "", "na", "n/a", "n.a.", "nan", "-nan", "null", "nil", "none", "<na>", "nat", r"\n", "-", "--",

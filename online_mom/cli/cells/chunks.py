@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from .batch import Batch
-from .cells import Column, Faults, Rule, floats_of
 from .clocks import Clocks
 from .file_options import Options
 from .keys import Keys
 from .numbers import Numbers
 from .problems import Ambiguous, ReadError, shown
+from .rule import Column, Faults, Rule, floats_of
 from .times import TimeColumn, Times
 from .where import Comparison, Filter
 from .zones import WallClock

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Column
 from .keys import Keys
 from .problems import ReadError, shown
+from .rule import Column
 from .times import Times
 
 _DAY = "1970-01-01 "

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Column, Rule, cast_or_none, nulled, texts_in
 from .dates import DateOrder, compact_date, compact_month, parse_date, seconds_of, short_date
 from .file_options import Options
 from .numbers import Numbers
 from .problems import Ambiguous, ReadError, shown
+from .rule import Column, Rule, cast_or_none, nulled, texts_in
 
 Kind: TypeAlias = Literal["aware", "naive", "seconds"]
 

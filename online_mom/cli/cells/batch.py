@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .cells import Column, Faults
+from .rule import Column, Faults
 
 
 @dataclass
