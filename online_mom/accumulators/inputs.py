@@ -130,20 +130,16 @@ def slices(values: Any) -> list[Any]:
     if type(values) is np.ndarray and values.dtype in _READY:
         return []
     if not has(values, "__array__") or length_hint(values) <= 2 * SLICE:
-        return [values] if _has_nulls(values) and len(values) > 4000 else []
+        return []
     rows = values.iloc if has(values, "iloc") else values
     return [rows[start : start + SLICE] for start in range(0, len(values), SLICE)]
 
 
 def without_nulls(values: Any) -> list[Any]:
     """polars drops its nulls faster than it fills them: the values, and a NaN for each null."""
-    if not _has_nulls(values):
+    if not (has(values, "has_nulls") and values.has_nulls()):
         return [values]
-    return [values.drop_nulls(), np.full(values.null_count(), np.nan)]
-
-
-def _has_nulls(values: Any) -> bool:
-    return has(values, "has_nulls") and values.has_nulls()
+    return [values.drop_nulls(), np.broadcast_to(np.nan, values.null_count())]
 
 
 def _unmasked(values: np.ma.MaskedArray, place: str) -> np.ndarray:

@@ -25,7 +25,7 @@ if not cython.compiled:
     from ..states.sums import Sums, new_sums
     from ..sums.revert import spread_of
     from ..sums.row import FADED, SUBTRACTED, move_pivot, sums_of, variables_of
-    from .triangles import cell, eliminate, entry, product_of_tiles, put, rotate_into, tidy_entry
+    from .triangles import cell, eliminate, entry, put, rotate_into, take_out_known, tidy_entry
 
 
 # A feature counts as collinear if the others explain it to within about 8 roundings of its values.
@@ -67,7 +67,7 @@ class Solution:
     has_constant = declare(cython.bint, visibility="readonly")
     total_squares = declare(double, visibility="readonly")  # about the mean, if there is a constant
     spread: double  # of the target, about its mean
-    spare: pointer[double]  # a line, and one more tile
+    spare: pointer[double]  # a line
     # What was solved, so that one more event can be recognised. None if the factor cannot take it.
     sums: Sums
     n: cython.longlong
@@ -78,11 +78,11 @@ class Solution:
     def __init__(self, variables: list[int], intercept: bool) -> None:
         size: cython.int = len(variables) + 1
         self.size, self.stride, self.intercept = size, 2 * ((size + 7) & ~7), intercept
-        doubles = size * (self.stride + 10) + self.stride + 24
+        doubles = size * (self.stride + 10) + self.stride + 8
         self.memory = memset(allocate(doubles * sizeof(double)), 0, doubles * sizeof(double))
         self.matrix = cast(pointer[double], (cast(cython.size_t, self.memory) + 63) & ~63)
         self.spare = self.matrix + size * self.stride
-        self.diagonal = cast(pointer[Wide], self.spare + self.stride + 16)
+        self.diagonal = cast(pointer[Wide], self.spare + self.stride)
         self.beta = self.diagonal + size
         self.balanced = self.beta + size
         self.spreads = cast(pointer[double], self.balanced + size)
@@ -337,17 +337,19 @@ class Solution:
         """The coefficients of one column on those before it."""
         k: cython.int
         j: cython.int
+        first: cython.int
         memset(self.spare, 0, self.stride * sizeof(double))
-        for k in range(column - 1, -1, -1):
-            line, end = self.matrix + k * self.stride, min((k | 7) + 1, column)
-            value = tidy_entry(line, column)
+        for first in range((column - 1) & ~7, -1, -8):  # eight lines at a time, from the last
+            end, lines = min(first + 8, column), self.matrix + first * self.stride
+            for k in range(first, end):
+                out[k] = tidy_entry(self.matrix + k * self.stride, column)
             if end < column:
-                known, tile = self.spare + 2 * end, self.spare + self.stride
-                value = minus(value, product_of_tiles(line + 2 * end, known, column - end, tile))
-            for j in range(end - 1, k, -1):
-                value = minus(value, times(entry(line, j), out[j]))
-            out[k] = value
-            put(self.spare, k, value)
+                known = self.spare + 2 * end
+                take_out_known(lines + 2 * end, self.stride, known, column - end, out + first)
+            for j in range(end - 1, first - 1, -1):
+                put(self.spare, j, out[j])
+                for k in range(first, j):
+                    out[k] = minus(out[k], times(entry(self.matrix + k * self.stride, j), out[j]))
 
     @cfunc
     @exceptval(check=False)

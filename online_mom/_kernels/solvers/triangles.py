@@ -5,7 +5,7 @@ from cython import cfunc, declare, double, exceptval, nogil, pointer
 
 if not cython.compiled:
     from ..arithmetic.lanes import add_to_lane
-    from ..arithmetic.wide import Wide, exact_sum, minus, over, plus, times
+    from ..arithmetic.wide import Wide, exact_sum, minus, over, times
 
 
 @cfunc
@@ -98,26 +98,26 @@ def rotate_into(
 @cfunc
 @nogil
 @exceptval(check=False)
-def product_of_tiles(
-    a: pointer[double], b: pointer[double], count: cython.int, sums: pointer[double]
-) -> Wide:
-    """The sum of the products of two lines, over the tiles of their first `count` entries.
-
-    `sums` is room for a tile. On the stack it would be kept as scalars, and not as vectors.
-    """
-    terms = declare(double[16])
+def take_out_known(
+    line: pointer[double],
+    stride: cython.int,
+    known: pointer[double],
+    count: cython.int,
+    out: pointer[Wide],
+) -> cython.void:
+    """From each of eight lines' values in `out`, take its products with `count` known entries."""
+    hi, lo = declare(double[64]), declare(double[64])
+    k: cython.int
     lane: cython.int
-    for lane in range(16):
-        sums[lane] = 0.0
-    for _ in range((count + 7) // 8):
-        for lane in range(8):
-            term = times(Wide(a[lane], a[lane + 8]), Wide(b[lane], b[lane + 8]))
-            total = exact_sum(sums[lane], term.hi)
-            terms[lane], terms[lane + 8] = total.hi, total.lo + (sums[lane + 8] + term.lo)
-        for lane in range(16):
-            sums[lane] = terms[lane]
-        a, b = a + 16, b + 16
-    for lane in range(4):
-        add_to_lane(sums, sums + 8, lane, Wide(sums[lane + 4], sums[lane + 12]))
-    even = plus(entry(sums, 0), entry(sums, 2))
-    return plus(even, plus(entry(sums, 1), entry(sums, 3)))
+    first: cython.int
+    for lane in range(64):
+        hi[lane] = lo[lane] = 0.0
+    for first in range(0, 2 * count, 16):
+        for k in range(8):  # side by side, so that no sum waits for its last step
+            a, b = line + k * stride + first, known + first
+            for lane in range(8):
+                term = times(Wide(a[lane], a[lane + 8]), Wide(b[lane], b[lane + 8]))
+                add_to_lane(hi + 8 * k, lo + 8 * k, lane, term)
+    for lane in range(8):
+        for k in range(8):
+            out[k] = minus(out[k], Wide(hi[8 * k + lane], lo[8 * k + lane]))
