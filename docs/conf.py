@@ -19,7 +19,7 @@ myst_heading_anchors = 3
 
 default_role = "py:obj"  # in a docstring, `Moments` is code, and a link if there is such a name
 autodoc_typehints = "none"
-autodoc_default_options = {"members": True, "undoc-members": True}
+autodoc_default_options = {"members": True, "special-members": "__call__"}
 autosummary_generate = False
 toc_object_entries_show_parents = "hide"
 
@@ -47,13 +47,21 @@ PUBLIC = {
 }
 
 
+def settings_of(cls):
+    """The arguments of `__init__`, where Sphinx would show the catch-all ones of `__new__`."""
+    if not inspect.isfunction(cls.__init__):
+        return ""
+    _, *settings = inspect.signature(cls.__init__).parameters.values()
+    return inspect.Signature([each.replace(annotation=each.empty) for each in settings])
+
+
 def reference_page(name, value):
     lines = [short := name.rpartition(".")[2], "=" * len(short), ""]
     if not inspect.isclass(value):
         return [*lines, f".. autofunction:: {name}"]
-    lines.append(f".. autoclass:: {name}")
     if issubclass(value, Exception):
-        return lines
+        return [*lines, f".. autoexception:: {name}", "   :show-inheritance:"]
+    lines.append(f".. autoclass:: {name}{settings_of(value)}")
     if issubclass(value, om.Family) and value is not om.Family:  # what all share is shown once
         return [*lines, "   :no-members:", "", "   It has every reading and method of `Family`."]
     foreign = {base.__name__ for base in value.__mro__ if "online_mom" not in base.__module__}
