@@ -1,4 +1,4 @@
-"""Writes calls.csv and meter.csv beside this file. Both are simulated, from fixed seeds."""
+"""Writes calls.csv, meter.csv and retrofit.csv beside this file. All are simulated."""
 
 import csv
 from datetime import date, datetime, timedelta

@@ -22,7 +22,7 @@ _COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
 
 
 def follow(page, folder):
-    """Run the page's blocks in order, in an empty folder. Returns a report of each that is wrong."""
+    """Run the page's blocks in order, in an empty folder. Returns a report of each wrong one."""
     (folder / "examples").symlink_to(ROOT / "examples")
     text, names, wrong = page.read_text(encoding="utf-8"), {}, []
     with contextlib.chdir(folder):
