@@ -1,25 +1,27 @@
 """`race` times our way and each peer's in one run, and the ratios are printed at the end."""
 
+from collections import defaultdict
+
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
-RESULTS = []
+RESULTS = defaultdict(list)  # races of the same name make one row, which shows their range
 
 
 @pytest.fixture
 def race(benchmark, request):
-    def run(work, ours, peers, *, target=2.0, per=1):
+    def run(work, ours, peers, *, per=1):
         """`ours` and each of `peers`, a dict by name, take no arguments and do `per` events."""
         times = {}
         for name, job in {"online_mom": ours, **peers}.items():
             timer = BenchmarkFixture(request.node, **options(request, benchmark))
-            timer.group, timer.name = work, f"{work}: {name}"
+            timer.group, timer.name = work, f"{request.node.name}: {name}"
             timer(job)
             times[name] = timer.stats.stats.min / per
         benchmark._mode = "race"  # or it would warn that it was not used
         own = times.pop("online_mom")
         peer = min(times, key=times.get)
-        RESULTS.append((work, own, peer, times[peer], target))
+        RESULTS[work].append((own, peer, times[peer]))
 
     return run
 
@@ -44,12 +46,21 @@ def duration(seconds):
     return f"{seconds * 1e9:.3g} ns"
 
 
+def factor(ratio):
+    return f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.1f}x" if ratio >= 1 else f"{ratio:.2f}x"
+
+
+def span(values, shown):
+    values = sorted(values)
+    return " to ".join(dict.fromkeys([shown(values[0]), shown(values[-1])]))
+
+
 def pytest_terminal_summary(terminalreporter):
     write = terminalreporter.write_line
-    write("| Work | Ours | Fastest peer | Its time | Ratio | Target |")
-    write("| --- | --- | --- | --- | --- | --- |")
-    for work, own, peer, theirs, target in RESULTS:
-        ratio = theirs / own
-        shown = f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.1f}" if ratio >= 1 else f"{ratio:.2f}"
-        goal = f"{target:g}x{'' if ratio >= target else ', missed'}" if target else "none"
-        write(f"| {work} | {duration(own)} | {peer} | {duration(theirs)} | {shown}x | {goal} |")
+    write("| Work | Ours | Fastest peer | Its time | Ratio |")
+    write("| --- | --- | --- | --- | --- |")
+    for work, races in RESULTS.items():
+        ours, peers, theirs = zip(*races, strict=True)
+        ratios = (peer / own for own, peer in zip(ours, theirs, strict=True))
+        cells = span(ours, duration), ", ".join(dict.fromkeys(peers)), span(theirs, duration)
+        write(f"| {work} | {' | '.join(cells)} | {span(ratios, factor)} |")

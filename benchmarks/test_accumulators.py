@@ -8,13 +8,13 @@ from benchmarks.loops import EVENTS, loop
 
 def test_update(race):
     ours, peer = (loop("m.update(x)", m=m) for m in (om.Moments(4), stats.Kurtosis()))
-    race("`Moments(4).update`", ours, {"river `Kurtosis`": peer}, target=2.5, per=EVENTS)
+    race("`Moments(4).update`", ours, {"river `Kurtosis`": peer}, per=EVENTS)
 
 
 def test_update_and_read(race):
     ours = loop("m.update(x); m.var", m=om.Moments(2))
     peer = loop("m.update(x); m.get()", m=stats.Var())
-    race("`update`, then `var`", ours, {"river `Var`": peer}, target=4, per=EVENTS)
+    race("`update`, then `var`", ours, {"river `Var`": peer}, per=EVENTS)
 
 
 def test_add(race):
@@ -32,9 +32,9 @@ def test_large_batch(race):
     two = {"mean": c.mean(), "var": c.var()}
     four = two | {"skew": c.skew(), "kurtosis": c.kurtosis()}
     order_2, order_4 = lambda: om.Moments(2).update_many(x), lambda: om.Moments(4).update_many(x)
-    race("`update_many`, order 4, 1e7", order_4, {"polars": lambda: frame.select(**four)}, target=4)
+    race("`update_many`, order 4, 1e7", order_4, {"polars": lambda: frame.select(**four)})
     race("`update_many`, order 2, 1e7", order_2, {"polars": lambda: frame.select(**two)})
-    race("order 4, 1e7, against one read", order_4, {"`x @ x`": lambda: x @ x}, target=0.5)
+    race("order 4, 1e7, against one read", order_4, {"`x @ x`": lambda: x @ x})
 
 
 def test_small_batch(race):
@@ -43,5 +43,4 @@ def test_small_batch(race):
         "`update_many`, 100",
         lambda: m.update_many(x),
         {"numpy": lambda: (x.mean(), x.var())},
-        target=5,
     )

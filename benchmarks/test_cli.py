@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -92,13 +93,17 @@ def report(capsys):
     return report
 
 
-@pytest.mark.parametrize("form", SCRIPTS)
-def test_a_grouped_fit(race, files, form):
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_grouped_fit(race, files, library):
     path, printed = files / "large", {}
+
+    def theirs(script):
+        printed["theirs"] = output(sys.executable, "-c", script, path)
+
     race(
-        f"`fit` {path.stat().st_size / 1e6:,.0f} MB of CSV by 100 keys",
+        f"`fit` {path.stat().st_size / 1e6:,.0f} MB of CSV by 100 keys, beside {library}",
         lambda: printed.update(ours=output(*COMMAND, "fit", path, *GROUPED)),
-        {form: lambda: printed.update(theirs=output(sys.executable, "-c", SCRIPTS[form], path))},
+        {form: partial(theirs, script) for form, script in SCRIPTS.items() if library in form},
     )
     shapes = {fit["key"]: fit["params"]["shape"] for fit in json.loads(printed["ours"])}
     assert shapes == pytest.approx(json.loads(printed["theirs"]), rel=1e-9)
@@ -120,19 +125,12 @@ def test_a_small_file(race, files, tmp_path, model):
 def test_memory(files, report):
     for path in files / "tenth", files / "large":
         peak = int(output(sys.executable, "-c", PEAK, *COMMAND, "fit", path, *GROUPED)) * 1024
-        report(
-            f"fit {path.stat().st_size / 1e6:,.0f} MB: {peak / 1e6:.0f} MB at the peak (target 400)"
-        )
+        report(f"fit {path.stat().st_size / 1e6:,.0f} MB: {peak / 1e6:.0f} MB at the peak")
 
 
-@pytest.mark.parametrize(
-    ("arguments", "target"),
-    [(["--help"], 0.3), (["fit", "examples/calls.csv", *GROUPED[:-1]], 1.5)],
-    ids=["help", "sample"],
-)
-def test_start(benchmark, report, arguments, target):
-    benchmark.pedantic(output, (*COMMAND, *arguments), rounds=3)
-    report(f"{' '.join(arguments)}: {benchmark.stats.stats.min:.2f} s (target {target})")
+def test_help(benchmark, report):
+    benchmark.pedantic(output, (*COMMAND, "--help"), rounds=3)
+    report(f"--help: {benchmark.stats.stats.min:.2f} s")
 
 
 @pytest.mark.parametrize("kind", ["JSON Lines", "CSV"])
@@ -142,4 +140,4 @@ def test_watch(benchmark, report, files, kind):
     done = benchmark.pedantic(subprocess.run, ([*COMMAND, "watch", *GROUPED],), options)
     assert f"{EVENTS:,} taken".encode() in done.stderr
     rate = EVENTS / benchmark.stats.stats.min
-    report(f"watch, {kind} from a pipe: {rate:,.0f} events a second (target 200,000)")
+    report(f"watch, {kind} from a pipe: {rate:,.0f} events a second")

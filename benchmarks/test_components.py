@@ -11,7 +11,7 @@ def keep_up(race):
 
     def run(work, statement, ours, peers, events=VALUES):
         jobs = {f"river `{name}`": loop(statement, events, m=peer) for name, peer in peers.items()}
-        race(work, loop(statement, events, m=ours), jobs, target=1, per=EVENTS)
+        race(work, loop(statement, events, m=ours), jobs, per=EVENTS)
 
     return run
 

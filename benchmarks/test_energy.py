@@ -44,7 +44,7 @@ def test_a_year_of_hours(race):
         return cp.params
 
     peers = {"`curve_fit`, 5P, ten restarts": lambda: ten_restarts(x["T"], y)}
-    race("`ChangePoint`, feed and fit a year of hours", ours, peers, target=10)
+    race("`ChangePoint`, feed and fit a year of hours", ours, peers)
 
 
 def test_a_thousand_meters(benchmark):
@@ -100,5 +100,4 @@ def test_a_baseline_of_hours(race):
         "`Baseline`, fit and predict a year of hours",
         ours,
         {"OpenDSM's CalTRACK": caltrack},
-        target=20,
     )

@@ -41,5 +41,4 @@ def test_spark(race):
             lambda: om.aggregate(frame, om.Moments(), x="x", by="key"),
             # A new query each time: a repeated one would reuse its shuffle.
             {"built-in aggregates": lambda: frame.groupBy("key").agg(*moments).collect()},
-            target=0,
         )

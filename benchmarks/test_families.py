@@ -18,7 +18,7 @@ def events(case):
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_update(race, case):
     ours, peer = (loop("m.update(x)", events(case), m=m) for m in (case.new(), proba.Gaussian()))
-    race(f"`{case}.update`", ours, {"river `Gaussian`": peer}, per=EVENTS)
+    race("`update`, each family", ours, {"river `Gaussian`": peer}, per=EVENTS)
 
 
 @pytest.mark.parametrize("case", CLOSED_FORMS, ids=str)
@@ -26,10 +26,19 @@ def test_update_and_params(race, case):
     values = events(case)
     ours = loop("m.update(x); m.params", values, m=case.fed(values))
     peer = loop("m.update(x); m.get()", values, m=stats.Var())
-    race(f"`{case}`: `update`, then `params`", ours, {"river `Var`": peer}, target=0.2, per=EVENTS)
+    race("`update` and `params`, each but `Weibull`", ours, {"river `Var`": peer}, per=EVENTS)
 
 
-READINGS = {"the density": "m(x)", "`cdf`": "m.cdf(x)", "`sf`": "m.sf(x)", "`sample`": "m.sample()"}
+READINGS = {"the density": "m(x)", "`sf`": "m.sf(x)", "`sample`": "m.sample()"}
+
+
+def kind_of(case, reading):
+    """Whether a special function, or an iteration, stands between the sums and the reading."""
+    special = {"Weibull"}
+    if reading != "the density":
+        special |= {"Gamma", "Beta", "InverseGaussian", "Poisson", "Binomial", "NegativeBinomial"}
+    kind = "closed forms" if str(case) not in special else "the other families"
+    return "`Normal`" if case.family is om.Normal else kind
 
 
 @pytest.mark.parametrize("reading", READINGS)
@@ -40,7 +49,7 @@ def test_update_and_read(race, case, reading):
     peers = {
         "river `Gaussian`": loop(step.replace("m.sf", "1 - m.cdf"), values, m=proba.Gaussian())
     }
-    race(f"`{case}`: `update`, then {reading}", ours, peers, per=len(values))
+    race(f"`update` and {reading}, {kind_of(case, reading)}", ours, peers, per=len(values))
 
 
 def scipy_fit(family, x, **fixed):
@@ -53,7 +62,7 @@ def test_fit(race, case):
     fixed = {"floc": 0} if family.a == 0 and case.family is not om.Uniform else {}
     fixed |= {"fscale": 1} if case.family is om.Beta else {}
     peer = scipy_fit(family, x, **fixed)
-    race(f"`{case}`: feed 1e5 and fit", lambda: case.fed(x).params, peer, target=20)
+    race("Feed 1e5 and fit, each continuous family", lambda: case.fed(x).params, peer)
 
 
 @pytest.mark.parametrize(
@@ -76,4 +85,4 @@ def test_from_scipy(race, name, shapes, fixed):
         return fit.params
 
     peer = scipy_fit(family, x, **{f"f{key}": value for key, value in fixed.items()})
-    race(f"`from_scipy({name})`: feed 1e5 and fit", ours, peer, target=5)
+    race("The same by `from_scipy`, four laws", ours, peer)

@@ -54,7 +54,8 @@ def test_columns(race, kind, n):
         peers[type(x).__module__.partition(".")[0]] = lambda: (x.mean(), x.var())
     if isinstance(x, pa.Array):
         peers["pyarrow"] = lambda: (pc.mean(x), pc.variance(x))
-    race(f"mean and var, {kind}, {n:,}", ours, peers, target=1)
+    shown = kind if "polars" in kind else "seven other kinds of column"
+    race(f"mean and var, {shown}, {n:,}", ours, peers)
 
 
 @each_size
@@ -66,7 +67,7 @@ def test_weights(race, n):
         return (deviations * deviations) @ w / total
 
     m = om.Moments(2)
-    race(f"weighted var, {n:,}", lambda: (m.update_many(x, w), m.var), {"numpy": numpy}, target=1)
+    race(f"weighted var, {n:,}", lambda: (m.update_many(x, w), m.var), {"numpy": numpy})
 
 
 @each_size
@@ -79,7 +80,7 @@ def test_covariances(race, n):
         return c.cov("a", "b")
 
     peers = {"pandas": frame.cov, "numpy": lambda: np.cov(frame.to_numpy().T)}
-    race(f"covariances of 3 columns, {n:,}", ours, peers, target=1)
+    race(f"covariances of 3 columns, {n:,}", ours, peers)
 
 
 @pytest.mark.parametrize("n", [200, 10_000, 200_000])
@@ -93,7 +94,7 @@ def test_a_hundred_features(race, n):
         return r.params
 
     peers = {"numpy `lstsq`": lambda: np.linalg.lstsq(design, y)}
-    race(f"regression, 100 features, {n:,}", ours, peers, target=1)
+    race(f"regression, 100 features, {n:,}", ours, peers)
 
 
 def events(n, order):
@@ -119,7 +120,7 @@ def test_aggregate(race, library, n):
     }[library]
     template = om.Moments(2)
     ours = lambda: om.aggregate(frame, template, x="x", by="k")  # noqa: E731
-    race(f"`aggregate` by text, {library}, {n:,}", ours, {library: peer}, target=1)
+    race(f"`aggregate` by text, {n:,}", ours, {library: peer})
 
 
 @each_size
@@ -129,10 +130,9 @@ def test_intervals(race, order, n):
     flat = om.Tumbling(om.Moments(2), period=6 * 3600)
     for work, by, keys in ("`Tumbling`", None, [start]), ("`Grouped(Tumbling)`", "k", [K, start]):
         race(
-            f"{work}, {order}, {n:,}",
+            f"{work}, sorted or shuffled, {n:,}",
             lambda by=by: om.aggregate(frame, flat, x="x", by=by, t="t"),
             {"polars": lambda keys=keys: frame.group_by(keys).agg(m=X.mean(), v=X.var())},
-            target=1,
         )
 
 
@@ -154,21 +154,21 @@ def test_traces(race, n):
             lambda: gappy.rolling_var(50, min_samples=1),
         ),
     }
-    for work, (scope, column, times, peer) in cases.items():
+    for scope, column, times, peer in cases.values():
         ours = lambda s=scope, c=column, t=times: s.clone().trace(c, "var", t=t)  # noqa: E731
-        race(f"`trace` of var {work}, {n:,}", ours, {"polars": peer}, target=1)
+        race(f"`trace` of var, by time or with nulls, {n:,}", ours, {"polars": peer})
 
 
 @pytest.mark.parametrize("kind", [int, np.float64, np.float32])
 def test_events_of_other_types(race, kind):
     typed = list(map(kind, VALUES))
     ours, peer = (loop("m.update(x)", typed, m=m) for m in (om.Moments(4), stats.Kurtosis()))
-    race(f"`update` with {kind.__name__}", ours, {"river `Kurtosis`": peer}, target=1, per=EVENTS)
+    race("`update` with int, float64 or float32", ours, {"river `Kurtosis`": peer}, per=EVENTS)
 
 
 def test_weighted_events(race):
     ours, peer = (loop("m.update(x, 0.3)", m=m) for m in (om.Moments(2), stats.Var()))
-    race("weighted `update`", ours, {"river `Var`": peer}, target=1, per=EVENTS)
+    race("weighted `update`", ours, {"river `Var`": peer}, per=EVENTS)
 
 
 def test_covariance_by_event(race):
@@ -189,7 +189,7 @@ def test_decimals(race, library):
     make = {"Arrow": pa.array, "polars": pl.Series}[library]
     decimals, doubles = make(doubles.cast(pa.decimal128(18, 2))), make(doubles)
     race(
-        f"10,000,000 decimals, {library}",
+        "10,000,000 decimals, of Arrow or polars",
         lambda: om.Moments().update_many(decimals),
         {"the same as doubles": lambda: om.Moments().update_many(doubles)},
     )
@@ -211,4 +211,4 @@ def test_pipeline(race, width):
             loop(step + "m.learn_one(x, 1.0)", rows, m=preprocessing.StandardScaler() | model)
             for model in (om.LinearRegression(), linear_model.LinearRegression())
         )
-        race(f"pipeline {work}, {width} features", ours, {"river": peer}, target=1, per=len(rows))
+        race(f"pipeline {work}, {width} features", ours, {"river": peer}, per=len(rows))

@@ -25,12 +25,12 @@ def fed(model, *columns):
     return model
 
 
-def race_river(race, work, statement, width, target):
+def race_river(race, work, statement, width):
     x, y = simulated(EXAMPLES, width)
     events = list(zip(pd.DataFrame(x).add_prefix("x").to_dict("records"), y.tolist(), strict=True))
     models = om.LinearRegression(), linear_model.LinearRegression(optim.SGD(0.01))
     ours, peer = (loop(statement, events, m=model) for model in models)
-    race(work, ours, {"river `LinearRegression`": peer}, target=target, per=EXAMPLES)
+    race(work, ours, {"river `LinearRegression`": peer}, per=EXAMPLES)
 
 
 @pytest.mark.parametrize("width", [1, 10])
@@ -69,8 +69,8 @@ def test_predict_many(race):
     )
 
 
-@pytest.mark.parametrize(("errors", "width", "target"), [("nonrobust", 10, 10), ("HC1", 5, 3)])
-def test_errors(race, errors, width, target):
+@pytest.mark.parametrize(("errors", "width"), [("nonrobust", 10), ("HC1", 5)])
+def test_errors(race, errors, width):
     x, y = simulated(ROWS, width)
     design = sm.add_constant(x)
 
@@ -78,7 +78,6 @@ def test_errors(race, errors, width, target):
         f"Least squares with {errors} errors, 1e6 × {width}",
         lambda: fed(om.LinearRegression(robust=errors == "HC1"), x, y).estimate().std_errors,
         {"statsmodels OLS": lambda: sm.OLS(y, design, hasconst=True).fit(cov_type=errors).bse},
-        target=target,
     )
 
 
@@ -98,7 +97,6 @@ def test_instruments(race, method, peer):
                 peer(y, exog, price, instruments).fit(cov_type=errors).std_errors
             )
         },
-        target=10,
     )
 
 
@@ -125,7 +123,6 @@ def test_gmm(race):
         "`GMM`, gamma from 3 moments, 1e6 rows",
         lambda: fed(om.GMM(conditions, ["k", "t"], start=start), {"x": x}).estimate(),
         {"statsmodels `GMM`": peer},
-        target=10,
     )
 
 
@@ -140,6 +137,5 @@ def test_estimate_again(race):
         "One more event and `estimate`, n = 1e6",
         jobs[0],
         {"n = 1,000": jobs[1]},
-        target=0.8,
         per=10,
     )

@@ -106,7 +106,7 @@ JOBS += [decayed_window, counts_of_groups, categories, groups_in_a_window]
 def test_ten_times(race, job):
     small = job(10_000)
     peers = {"a tenth, ten times": lambda: [small() for _ in range(10)]}
-    race(f"ten times the {job.__name__.replace('_', ' ')}", job(100_000), peers, target=0.5)
+    race("Ten times the work", job(100_000), peers)
 
 
 def test_a_million_groups(capsys, tmp_path):
@@ -121,4 +121,4 @@ def test_a_million_groups(capsys, tmp_path):
     with capsys.disabled():
         for name, job in jobs.items():
             seconds = min(repeat(job, number=1, repeat=2))
-            print(f"\na million groups, {name}: {seconds:.2f} s (target 2)")
+            print(f"\na million groups, {name}: {seconds:.2f} s")

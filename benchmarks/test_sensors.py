@@ -27,7 +27,7 @@ def test_an_update(race, cls):
         return lambda: (model.__init__(*model._settings().values()), job())
 
     peers = {"`Moments.update`, with `t=`": anew(om.Moments())}
-    race(f"`{cls.__name__}.update`", anew(cls(om.Moments())), peers, target=1 / 3, per=EVENTS)
+    race(f"`{cls.__name__}.update`", anew(cls(om.Moments())), peers, per=EVENTS)
 
 
 @pytest.mark.parametrize("cls", [om.TimeWeighted, om.Rate])

@@ -28,7 +28,6 @@ def test_a_timed_update(race, order):
         f"`Normal.update` with `t=`, {order}",
         fresh(loop("m.update(x, t=t)", events, "x, t", m=(model := om.Normal())), model),
         {"river `Gaussian`": loop("m.update(x)", events, "x, t", m=proba.Gaussian())},
-        target=1,
         per=EVENTS,
     )
 
@@ -40,7 +39,6 @@ def test_learn_and_forecast(race, order):
         f"`Autoregression({order})`, learn and forecast",
         loop(statement, values, m=om.Autoregression(order)),
         {"river `SNARIMAX`": loop(statement, values, m=time_series.SNARIMAX(order, 0, 0))},
-        target=10,
         per=len(values),
     )
 

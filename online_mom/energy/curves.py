@@ -97,7 +97,7 @@ class Curve:
         return {
             "r2": 1 - self.noise_var / var if var > 0 else math.nan,
             "cv_rmse": math.sqrt(self.noise_var * inflation) / mean,
-            "nmbe": self.bias * inflation / mean,
+            "nmbe": round(self.bias * inflation / mean, 13) + 0.0,  # what is less is rounding
         }
 
     def prediction_var(self, t: float) -> float:

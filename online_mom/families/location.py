@@ -56,7 +56,7 @@ class LocationScale(Family):
 
 
 class Normal(LocationScale):
-    """The normal distribution. `sigma` is the standard deviation divided by n, not n - 1.
+    """The normal distribution. `sigma` is the root of the variance, taken over n and not n - 1.
 
     >>> g = om.Normal()
     >>> g.update_many([1, 7])
