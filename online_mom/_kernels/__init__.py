@@ -89,10 +89,12 @@ if TYPE_CHECKING:
     from .states.clustering import *
     from .states.composite import *
     from .states.decay import *
+    from .states.given_sums import *
     from .states.groups import *
     from .states.lags import *
     from .states.local_sums import *
     from .states.locking import *
+    from .states.lone_member import *
     from .states.members import *
     from .states.named import *
     from .states.periods import *

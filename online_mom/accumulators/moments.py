@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable
-from fractions import Fraction
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from online_mom._kernels import MAX_ORDER, Statistics, Sums, largest_value, refusal
+from online_mom._kernels import MAX_ORDER, Statistics, Sums
 from online_mom.accumulators.feeding import Summarised, power_sums
+from online_mom.accumulators.outside_sums import fill_from_sums
 from online_mom.accumulators.summaries import Summary, on_outlier
 from online_mom.contract import Contract
 from online_mom.errors import (
@@ -58,16 +57,26 @@ class Moments(Statistics, Summarised):
 
     @classmethod
     def from_power_sums(
-        cls, sums: Iterable[Any], weights: str = "relative", independent: bool = False
+        cls,
+        sums: Iterable[Any],
+        weights: str = "relative",
+        independent: bool = False,
+        *,
+        pivot: Any = 0,
+        min: Any = None,
+        max: Any = None,
     ) -> Self:
-        """The state behind `[n, Σx, Σx², ...]` from SQL or another system.
+        """The state behind `[n, Σd, Σd², ...]` from SQL or another system, where d is x - `pivot`.
 
         Integers, decimals and fractions are taken as exact. Floats have already lost digits if the
-        mean is far from 0: a moment with under three left raises `PrecisionLost`. `min` and `max`
-        are unknown.
+        mean is far from the pivot: a moment with under three left raises `PrecisionLost`. `min`
+        and `max` are those of x itself, and stay unknown unless they are given.
 
         >>> om.Moments.from_power_sums([5, 35, 471]).var
         45.2
+        >>> m = om.Moments.from_power_sums([5, 35, 471], pivot=1e9, min=1e9 + 1, max=1e9 + 20)
+        >>> m.mean, m.var, m.max
+        (1000000007.0, 45.2, 1000000020.0)
         """
         given = list(sums) if isinstance(sums, Iterable) else [sums]
         if not 2 <= len(given) <= MAX_ORDER + 1:
@@ -75,33 +84,8 @@ class Moments(Statistics, Summarised):
                 f"expected n and 1 to {MAX_ORDER} sums, not {len(given)} values"
             )
         moments = cls(len(given) - 1, weights, independent)
-        if given[0] == 0 and not any(given):  # SQL's sums of no rows are null
-            return moments
-        exact = [_fraction(value, k) for k, value in enumerate(given)]
-        n = exact[0]
-        if n <= 0 or (n.denominator != 1 and weights != "counts") or n >= 2**62:
-            raise refusal(given[0], " at position 0", "is not a count")
-        if len(exact) == 2:
-            exact.append(exact[1] ** 2 / n)
-        rounded = any(
-            isinstance(s, float) and not (s.is_integer() and abs(s) < 2**53) for s in given
-        )
-        error = 2e-13 if rounded else 1e-28  # a thousand roundings: three digits must be left
-        for k in range(2, len(exact), 2):
-            if exact[k] * n * (1 + Fraction(error) * 1000) < exact[k // 2] ** 2:
-                raise refusal(
-                    given[k], f" at position {k}", "is too small for any data with these sums"
-                )
-        if n == 1 and abs(exact[2] - exact[1] ** 2) > exact[2] / 10**9:
-            raise refusal(given[2], " at position 2", "is not the square of the one value")
-        largest = Fraction(largest_value(len(given) - 1))
-        if any(abs(s) > n * largest**k for k, s in enumerate(exact)):
-            raise InvalidObservation(
-                f"the sums are of values beyond {float(largest):g}: rescale them"
-            )
-        constant = not rounded and exact[2] * n == exact[1] ** 2
-        pairs = [(float(s), float(s - Fraction(float(s)))) for s in exact]
-        moments._state.assume(math.ceil(n), pairs, error, constant or n == 1)
+        if given[0] != 0 or any(given):  # SQL's sums of no rows are null
+            fill_from_sums(moments._state, given, pivot, min, max)
         return moments
 
     def _check_agrees(self, other: Contract) -> None:
@@ -233,17 +217,6 @@ class Moments(Statistics, Summarised):
         """The weighted sum of x**k."""
         self._summary(k)
         return self._state.power_sum(k)
-
-
-def _fraction(value: Any, position: int) -> Fraction:
-    try:
-        return (
-            Fraction(int(value))
-            if isinstance(value, Integral)
-            else Fraction(*value.as_integer_ratio())
-        )
-    except (AttributeError, OverflowError, ValueError):
-        raise refusal(value, f" at position {position}", "is not a finite number") from None
 
 
 def _statistics(mean: Any, *centrals: Any) -> list[Any]:

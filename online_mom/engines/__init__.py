@@ -1,1 +1,1 @@
-"""`aggregate`: a frame, wherever it lives, reduced to one state."""
+"""`aggregate` and `estimates`: a frame, wherever it lives, reduced to states."""

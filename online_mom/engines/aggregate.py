@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
+from online_mom.engines import lazy_frames
 from online_mom.engines.local import Recipe
+from online_mom.engines.stored_states import StoredRecipe
 from online_mom.errors import Error
 
 _ENGINES = {"dask": "on_dask", "pyspark": "on_spark"}
@@ -21,59 +23,80 @@ def _engine(frame: Any) -> Any:
     return engine
 
 
+def _prepared(frame: Any, template: Any, **names: Any) -> tuple[Any, Any, Recipe]:
+    """The engine, the frame with a column for each name, and the recipe."""
+    engine = _engine(frame)
+    if engine:
+        frame, names = engine.named(frame, names)
+    state = names.pop("state")
+    if state is None:
+        recipe = Recipe.of(template, **names)
+    else:
+        recipe = StoredRecipe.of_states(template, state, **names)
+    if engine:
+        recipe.check_shardable()
+    return engine, frame, recipe
+
+
 def aggregate(
     frame: Any,
     template: Any,
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
     by: Any = None,
     t: Any = None,
     w: Any = None,
+    state: Any = None,
 ) -> Any:
     """A clone of `template`, fed the named columns of a frame. With `by`, a `Grouped` of it.
 
-    `x` is a list of names for a regression or cross moments, and `by` one for tuple keys. Each
-    partition of a Dask or Spark frame is reduced where it lies, and only states travel.
+    `x` is a list of names for a regression or cross moments, and `by` one for tuple keys. In place
+    of `x`, `state` names a column of saved states to merge, such as `estimates` writes.
+
+    A polars LazyFrame, a DuckDB relation, an Arrow dataset or reader, or an iterable of frames is
+    read a chunk at a time, in order. A Dask or Spark frame is reduced where it lies.
 
     >>> calls = {"queue": ["help", "sales", "help"], "handle": [30, 200, 50]}
     >>> om.aggregate(calls, om.Moments(), x="handle", by="queue")["help"].mean
     40.0
+    >>> om.aggregate([calls, calls], om.Moments(), x="handle").n
+    6
     """
-    recipe, engine = Recipe.of(template, x, y, by, t, w), _engine(frame)
-    if not engine:
-        return recipe.reduce(frame)
-    recipe.check_shardable(frame)
-    return engine.aggregate(frame, recipe)
+    engine, frame, recipe = _prepared(frame, template, x=x, y=y, by=by, t=t, w=w, state=state)
+    return (engine or lazy_frames).aggregate(frame, recipe)
 
 
 def estimates(
     frame: Any,
     template: Any,
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
-    by: Any,
+    by: Any = None,
     t: Any = None,
     w: Any = None,
+    state: Any = None,
     params: Sequence[Any] | None = None,
+    output_mode: str = "append",
 ) -> Any:
-    """As `aggregate`, but the result is a lazy Dask or Spark frame that the driver never holds.
+    """As `aggregate`, but the result is a frame with a row for each key and interval of time.
 
-    It has a row for each key: the `by` columns, those of `to_frame`, and `state` for `om.loads`.
-    `params` keeps only the parameters and figures that it names. A streaming Spark frame gives a
-    new row whenever a key has had events.
+    Its columns are those of `by`, `start` for a `Tumbling`, those of `to_frame`, and `state` for
+    `om.loads`. `params` keeps only the parameters and figures that it names. For Dask and Spark
+    the frame is lazy, and the driver never holds it.
+
+    A streaming Spark frame gives a new row, with a higher `revision`, whenever a key has had
+    events. `output_mode` must be that of its writer: "append" or "update".
 
     >>> import dask.dataframe as dd
     >>> calls = dd.from_dict({"queue": ["a", "a", "a"], "handle": [30, 100, 50]}, npartitions=2)
     >>> om.estimates(calls, om.Moments(1), x="handle", by="queue").compute().iloc[0, :4].tolist()
     ['a', np.int64(3), np.int64(0), np.float64(60.0)]
     """
-    engine = _engine(frame)
-    if not engine:
-        raise Error("estimates takes a Dask or Spark frame: for others, aggregate(...).to_frame()")
     from online_mom.engines.estimate_rows import Rows
 
-    recipe = Recipe.of(template, x, y, by, t, w)
-    recipe.check_shardable(frame)
-    return engine.estimates(frame, Rows.of(recipe, params))
+    if output_mode not in ("append", "update"):
+        raise Error(f"output_mode must be 'append' or 'update', not {output_mode!r}")
+    engine, frame, recipe = _prepared(frame, template, x=x, y=y, by=by, t=t, w=w, state=state)
+    return (engine or lazy_frames).estimates(frame, Rows.of(recipe, params, output_mode))

@@ -1,28 +1,33 @@
 """Aggregating a PySpark DataFrame, at rest or streaming. Events reach Python as Arrow batches."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import groupby
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
-from pyspark.sql.types import StructField, StructType
+from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type
+from pyspark.sql.types import LongType, StructField, StructType
 
 from online_mom import errors
-from online_mom.engines.estimate_rows import Rows
+from online_mom.engines.estimate_rows import START, Rows, check_distinct
+from online_mom.engines.lazy_frames import joined
 from online_mom.engines.local import Recipe
 from online_mom.engines.shards import bucket, label, merged, split
-from online_mom.persistence.saving import dumps
+from online_mom.engines.spark_columns import folded, narrowed
+from online_mom.engines.spark_columns import named as named
+from online_mom.engines.spark_keys import arrow_type, as_keys, from_keys, with_one_spelling
+from online_mom.engines.spark_streams import REVISION, ROLL_CALL, carried
+from online_mom.engines.spark_sums import pushed_down
+from online_mom.persistence.saving import dumps, loads
 
 FAN_IN = 32
 LEVELS = 2  # so the driver meets one state for each 1,024 partitions
-ROWS_TO_JOIN = 1 << 19
+USUAL_PARTITIONS = 200  # Spark's default, for a cluster whose setting is "auto"
 
 Batches = Iterable[pa.RecordBatch]
 _NODES = "place long, state binary"
@@ -31,7 +36,16 @@ _NODES = "place long, state binary"
 def aggregate(frame: DataFrame, recipe: Recipe) -> Any:
     if frame.isStreaming:
         raise errors.Error("a stream has no end to aggregate to: use om.estimates")
-    nodes = _narrowed(frame, recipe).mapInArrow(partial(_leaf, recipe), _NODES)
+    events = _spelt_alike(narrowed(frame, recipe.columns), recipe)
+    total, rest = pushed_down(events, recipe)
+    if rest is None:
+        return total
+    others = _reduced_in_python(rest, recipe)
+    return others if total is None else total + others
+
+
+def _reduced_in_python(events: Any, recipe: Recipe) -> Any:
+    nodes = events.mapInArrow(partial(_leaf, recipe), _NODES)
     for _ in range(LEVELS):
         # Sorted, so that the order of merges, and with it every bit, is the same in each run.
         siblings = nodes.repartition((nodes.place / FAN_IN).cast("long"))
@@ -47,54 +61,60 @@ def aggregate(frame: DataFrame, recipe: Recipe) -> Any:
 
 
 def estimates(frame: DataFrame, rows: Rows) -> Any:
-    recipe, events = rows.recipe, _narrowed(frame, rows.recipe)
+    events = narrowed(frame, rows.recipe.columns)
+    keys = _key_fields(events, rows)
+    revision = [StructField(REVISION, LongType())] * frame.isStreaming
+    schema = StructType([*keys, *from_arrow_schema(rows.schema), *revision])
+    check_distinct(folded(frame, schema.names))
+    spelt: Any = _spelt_alike(events, rows.recipe)
+    states: Any
     if frame.isStreaming:
-        # pandas, which Spark's keyed state needs, sees only bytes: it could change a key's type.
-        shards = events.mapInArrow(partial(_scatter, recipe, label), "place binary, state binary")
-        states = shards.groupBy("place").applyInPandasWithState(
-            partial(_carry, recipe.empty), "state binary", "state binary", "append", "NoTimeout"
-        )
+        scatter = partial(_scatter, rows, label, {ROLL_CALL: b""})
+        states = carried(spelt.mapInArrow(scatter, "place binary, state binary, origin long"), rows)
     else:
-        count = int(frame.sparkSession.conf.get("spark.sql.shuffle.partitions") or 1)
-        shards = events.mapInArrow(
-            partial(_scatter, recipe, partial(bucket, count=4 * count)), _NODES
-        )
-        states = shards.repartition("place")
-    keys = [StructField(name, frame.schema[name].dataType) for name in rows.key_names]
-    schema = StructType([*keys, *from_arrow_schema(rows.of_groups(recipe.empty)[1].schema)])
-    types = {key.name: to_arrow_type(key.dataType, timezone="UTC") for key in keys}
-    return states.mapInArrow(partial(_gather, rows, types), schema)
+        setting = str(frame.sparkSession.conf.get("spark.sql.shuffle.partitions"))
+        count = int(setting) if setting.isdigit() else USUAL_PARTITIONS
+        scatter = partial(_scatter, rows, partial(bucket, count=4 * count), {})
+        shards = spelt.mapInArrow(scatter, f"{_NODES}, origin long")
+        # A shuffle loses the order of the partitions, by which errors allow for dependence.
+        states = shards.repartition("place").sortWithinPartitions("origin")
+    types = {key.name: arrow_type(key.dataType) for key in keys}
+    return states.mapInArrow(partial(_gather, rows, types, frame.isStreaming), schema)
 
 
-def _narrowed(frame: DataFrame, recipe: Recipe) -> Any:
-    """Only the columns that are read, under plain names: Spark would parse a dot or a backtick."""
-    every = frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
-    return every.select(*(f"c{frame.columns.index(name)}" for name in recipe.columns))
+def _spelt_alike(events: DataFrame, recipe: Recipe) -> DataFrame:
+    keys = {f"c{recipe.columns.index(name)}": name for name in recipe.roles["by"]}
+    return with_one_spelling(events, keys)
 
 
-def _reduced(recipe: Recipe, batches: Batches) -> Any:
-    """Spark's batches are small, and are joined so that keys are coded less often."""
-    stream, held, size = recipe.empty._emptied(), [], 0
-    for batch in batches:
-        held.append(batch.rename_columns(recipe.columns))
-        size += len(batch)
-        if size >= ROWS_TO_JOIN:
-            recipe.feed(stream, pa.Table.from_batches(held))
-            held, size = [], 0
-    return recipe.feed(stream, pa.Table.from_batches(held)) if size else stream
+def _key_fields(events: DataFrame, rows: Rows) -> list[StructField]:
+    recipe = rows.recipe
+    kinds = {name: f.dataType for name, f in zip(recipe.columns, events.schema, strict=True)}
+    if rows.has_intervals:
+        start = rows.start_type(arrow_type(kinds[recipe.t]))
+        kinds[START] = from_arrow_type(start, prefer_timestamp_ntz=True)
+    return [StructField(name, kinds[name]) for name in rows.key_names]
 
 
-def _batch(states: dict[Any, bytes]) -> Batches:
-    return pa.table({"place": list(states), "state": list(states.values())}).to_batches()
+def _reduced(recipe: Recipe, batches: Batches, keep_nan: bool) -> Any:
+    stream = recipe.empty._emptied()
+    for chunk in joined(batches, recipe.columns):
+        recipe.feed(stream, chunk, partial(as_keys, keep_nan=keep_nan))
+    return stream
 
 
-def _cells(batches: Batches, name: str) -> Iterator[Any]:
-    return (cell.as_py() for batch in batches for cell in batch[name])
+def _batch(states: dict[Any, bytes], **same: int) -> Batches:
+    columns = {"place": list(states), "state": list(states.values())}
+    return pa.table(columns | {k: [v] * len(states) for k, v in same.items()}).to_batches()
+
+
+def _partition() -> int:
+    task: Any = TaskContext.get()
+    return task.partitionId()
 
 
 def _leaf(recipe: Recipe, batches: Batches) -> Batches:
-    task: Any = TaskContext.get()
-    yield from _batch({task.partitionId(): dumps(_reduced(recipe, batches))})
+    yield from _batch({_partition(): dumps(_reduced(recipe, batches, keep_nan=False))})
 
 
 def _parents(like: Any, batches: Batches) -> Batches:
@@ -103,21 +123,23 @@ def _parents(like: Any, batches: Batches) -> Batches:
         yield from _batch({parent: dumps(merged((child["state"] for child in children), like))})
 
 
-def _scatter(recipe: Recipe, place: Callable[[Any], Any], batches: Batches) -> Batches:
-    if parts := split(_reduced(recipe, batches), place):
-        yield from _batch(parts)
+def _scatter(
+    rows: Rows, place: Callable[[Any], Any], extra: dict[Any, bytes], batches: Batches
+) -> Batches:
+    if parts := split(rows.flattened(_reduced(rows.recipe, batches, keep_nan=True)), place):
+        yield from _batch(parts | extra, origin=_partition())
 
 
-def _carry(like: Any, key: Any, shards: Iterable[pd.DataFrame], kept: Any) -> Iterator[Any]:
-    """Add a key's new shards to its checkpointed state, which Spark commits with the offsets."""
-    new = [state for frame in shards for state in frame["state"]]
-    state = dumps(merged([*(kept.get if kept.exists else ()), *new], like))
-    kept.update((state,))
-    yield pd.DataFrame({"state": [state]})
-
-
-def _gather(rows: Rows, types: dict[str, pa.DataType], batches: Batches) -> Batches:
-    keys, table = rows.of_groups(merged(_cells(batches, "state"), rows.recipe.empty))
+def _gather(rows: Rows, types: dict[str, pa.DataType], revised: bool, batches: Batches) -> Batches:
+    groups, revisions = rows.empty, {}
+    for shard in (shard for batch in batches for shard in batch.to_pylist()):
+        part = loads(shard["state"], like=groups)
+        groups += part
+        if revised:
+            revisions |= dict.fromkeys(part, shard[REVISION])
+    keys, table = rows.of_groups(groups)
     for i, (name, column) in enumerate(keys.items()):
-        table = table.add_column(i, name, pa.array(column, types[name]))
+        table = table.add_column(i, name, from_keys(column, types[name]))
+    if revised:
+        table = table.append_column(REVISION, pa.array(map(revisions.get, groups), pa.int64()))
     yield from table.to_batches(1 << 16)

@@ -274,6 +274,56 @@ class TestFromPowerSums:
         assert om.Moments.from_power_sums([3, 6, 12]).var == 0
         assert om.Moments.from_power_sums([4, 10]).mean == 2.5
 
+    @staticmethod
+    def sums_about(x, pivot):
+        return [len(x), *(float(((x - pivot) ** k).sum()) for k in range(1, 5))]
+
+    def test_a_pivot_keeps_the_digits_and_extremes_merge(self):
+        x = 1e9 + np.random.default_rng(0).gamma(2, size=1000)
+        parts = [
+            om.Moments.from_power_sums(self.sums_about(p, p[0]), pivot=p[0], min=min(p), max=max(p))
+            for p in np.split(x, 4)
+        ]
+        m, expected = om.loads(om.dumps(om.merge(parts))), exact.moments(x)
+        assert (m.min, m.max) == (x.min(), x.max())
+        for name in "mean", "var", "skew", "kurtosis":
+            assert exact.digits(getattr(m, name), expected[name]) >= 13
+
+    def test_a_pivot_that_no_double_holds(self):
+        m = om.Moments.from_power_sums([2, 4, 10], pivot=2**60 + 1)
+        assert m.power_sum(1) == float(2**61 + 6)
+        other = om.Moments.from_power_sums([2, 4, 10], pivot=2**60 + 3)
+        assert (m + other).var == 2  # of 2, 4, 4 and 6
+
+    def test_one_extreme_and_equal_extremes(self):
+        m = om.Moments.from_power_sums([5, 35, 471], min=1)
+        assert (m.min, m.var) == (1, 45.2) and math.isnan(m.max)
+        sums = self.sums_about(np.full(7, 0.1), 0)
+        m = om.Moments.from_power_sums(sums, min=0.1, max=0.1)
+        assert (m.mean, m.var) == (0.1, 0)
+        assert om.Moments.from_power_sums([0, None], pivot=None, min=None).n == 0
+
+    def test_extremes_do_not_hide_lost_digits(self):
+        x = 1e4 + np.random.default_rng(0).normal(size=100)
+        with pytest.raises(om.PrecisionLost, match="pivot near the mean"):
+            om.Moments.from_power_sums(self.sums_about(x, 0), min=x.min(), max=x.max())
+
+    @pytest.mark.parametrize(
+        ("extras", "cause"),
+        [
+            ({"min": 8}, "min cannot be"),
+            ({"pivot": 100, "max": 20}, "max cannot be"),
+            ({"min": 9, "max": 2}, "above max"),
+            ({"min": 6, "max": 8}, "have a variance"),
+            ({"pivot": math.nan}, "as the pivot is not a finite"),
+            ({"max": "20"}, "as max is not a finite"),
+            ({"pivot": 1e200}, "rescale"),
+        ],
+    )
+    def test_impossible_pivots_and_extremes(self, extras, cause):
+        with pytest.raises(om.InvalidObservation, match=cause):
+            om.Moments.from_power_sums([5, 35, 471], **extras)
+
     def test_rounded_sums_far_from_zero_are_refused(self):
         x = 1e9 + np.array([0.1, 0.2, 0.4])
         m = om.Moments.from_power_sums([3, x.sum(), (x * x).sum()])

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import online_mom as om
+from online_mom.callcenter import Calls
 
 
 def simulated_calls(size=6000):
@@ -22,6 +23,8 @@ def simulated_calls(size=6000):
             "load": rng.normal(50, 5, size) + np.nan_to_num(handle) / 100,
             "w": rng.uniform(0.5, 2, size),
             "t": np.linspace(0, 600, size),
+            "wait": rng.exponential(20, size),
+            "abandoned": rng.random(size) < 0.1,
         }
     )
 
@@ -34,6 +37,9 @@ JOBS = {
     "tumbling": (om.Tumbling(om.Moments(), period=100), {"x": "handle", "t": "t"}),
     "window": (om.Rolling(om.Moments(), period=400), {"x": "handle", "t": "t", "by": "queue"}),
     "decay": (om.Decayed(om.Moments(), half_life=200), {"x": "handle", "t": "t", "by": "queue"}),
+    "calls": (Calls(), {"x": ["wait", "handle", "abandoned"], "by": "queue", "t": "t"}),
+    "local": (om.LocalMoments(), {"x": "handle", "by": "queue", "t": "t"}),
+    "best": (om.BestFit(), {"x": "handle", "by": "queue", "t": "t"}),
 }
 COUNTED = [
     om.Rolling(om.Moments(), size=10),
@@ -57,6 +63,16 @@ def assert_same(ours, local):
         assert ours._values() == close(local._values())
 
 
+def assert_intervals(rows, period):
+    """`rows` are the dicts of a frame of the handle times' moments, by queue and interval."""
+    keys = [CALLS.queue.fillna("none"), CALLS.t // period * period]
+    expected = CALLS.groupby(keys).handle.agg(["count", "mean"])
+    found = {("none" if row["queue"] is None else row["queue"], row["start"]): row for row in rows}
+    assert len(rows) == len(expected)
+    for key, (n, mean) in expected.iterrows():
+        assert (found[key]["n"], found[key]["mean"]) == (n, close(mean))
+
+
 def assert_rows(rows, by, local):
     """`rows` are the dicts of a frame of estimates."""
     expected = dict(zip(local, local.to_frame().to_dict("records"), strict=True))
@@ -64,7 +80,10 @@ def assert_rows(rows, by, local):
     for row in rows:
         key = tuple(row[name] for name in by) if isinstance(by, list) else row[by]
         own = {k: v for k, v in expected.pop(key).items() if not k.startswith("key")}
-        assert row["status"] == own.pop("status")
+        for name in {"status", "model"} & own.keys():
+            assert row[name] == own.pop(name)
+        row = {name: np.nan if value is None else value for name, value in row.items()}
+        own = {name: np.nan if value is None else value for name, value in own.items()}
         errors = {name: own.pop(name) for name in list(own) if name.endswith("_se")}
         assert {name: row[name] for name in own} == close(own)
         assert {name: row[name] for name in errors} == pytest.approx(errors, nan_ok=True)

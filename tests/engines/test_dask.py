@@ -10,7 +10,15 @@ import pyarrow as pa
 import pytest
 
 import online_mom as om
-from tests.engines.cases import CALLS, COUNTED, JOBS, assert_rows, assert_same
+from tests.engines.cases import (
+    CALLS,
+    COUNTED,
+    JOBS,
+    assert_intervals,
+    assert_rows,
+    assert_same,
+    close,
+)
 from tests.engines.clusters import dask_client
 
 
@@ -69,6 +77,33 @@ def test_keys_keep_their_types(keys):
     table = om.estimates(frame, om.Moments(1), x="x", by="k").compute().sort_values("mean")
     assert table["mean"].tolist() == [2, 10, 100]
     assert table.k.tolist()[:2] == keys.tolist()[:2] and pd.isna(table.k.iloc[2])
+
+
+def test_stored_intervals_roll_up(calls, tmp_path):
+    short, long = (om.Tumbling(om.Moments(), period) for period in (50, 200))
+    table = om.estimates(calls.repartition(npartitions=3), short, x="handle", by="queue", t="t")
+    table.to_parquet(tmp_path)
+    stored = dd.read_parquet(tmp_path)
+    assert_intervals(records(stored), 50)
+    assert_intervals(records(om.estimates(stored, long, state="state", by="queue", t="start")), 200)
+    assert om.aggregate(stored, om.Moments(), state="state").mean == close(CALLS.handle.mean())
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+def test_days_follow_the_clock(zone):
+    times = pd.date_range("2024-10-26", periods=72, freq="h", tz=zone)
+    frame = dd.from_pandas(pd.DataFrame({"t": times, "x": 1.0}), 2)
+    lazy = om.estimates(frame, om.Tumbling(om.Moments(1), "day", tz=zone), x="x", t="t")
+    table = lazy.compute()
+    assert table.start.dtype == lazy.start.dtype
+    assert table.set_index("start").n.to_dict() == times.floor("D").value_counts().to_dict()
+
+
+def test_untimed_shards_keep_their_order(calls):
+    """Merged in the order of their partitions, they have just the blocks of this sum."""
+    parts = [om.aggregate(p.compute(), om.Moments(), x="handle") for p in calls.partitions]
+    (row,) = records(om.estimates(calls.assign(k=0), om.Moments(), x="handle", by="k"))
+    assert row["mean_se"] == pytest.approx(om.merge(parts).estimate().std_errors["mean"])
 
 
 def test_named_parameters_of_any_model(calls):
@@ -145,7 +180,9 @@ def test_counted_scopes_are_refused_before_any_work(unreadable, template, entry)
     [
         (om.Gamma(), {"x": "hande"}, "no column 'hande'"),
         (om.Rolling(om.Gamma(), period=5), {}, "give t="),
-        (om.Tumbling(om.Gamma(), period=5), {"t": "t"}, "one row for each key"),
+        (om.Tumbling(om.Gamma(), period=5, keep=2), {"t": "t"}, "drop keep="),
+        (om.Rolling(om.Tumbling(om.Gamma(), 5), period=50), {"t": "t"}, "one row for each key"),
+        (om.Gamma(), {"output_mode": "complete"}, "'append' or 'update'"),
         (om.Gamma(), {"by": None}, "one row for each key"),
         (om.Gamma(), {"params": ["rate"]}, "no parameter 'rate'"),
         (om.LinearRegression(), {"x": ["queue"], "y": "load"}, "two columns 'queue'"),
@@ -157,7 +194,5 @@ def test_mistakes_are_refused_before_any_work(unreadable, template, columns, cau
 
 
 def test_other_frames_are_refused(calls):
-    with pytest.raises(om.Error, match="to_frame"):
-        om.estimates(CALLS, om.Gamma(), x="handle", by="queue")
     with pytest.raises(om.Error, match="expected a DataFrame"):
         om.aggregate(calls.handle, om.Gamma(), x="handle")

@@ -44,5 +44,16 @@ def test_decimal_sums_and_our_own_keep_their_digits(offset):
     assert from_sql(values, "DECIMAL(19, 3)").var == pytest.approx(exact, rel=1e-15, abs=0)
 
 
+@pytest.mark.parametrize("offset", [0, 1e3, 1e5, 1e7])
+def test_sums_about_a_pivot_keep_their_digits(offset):
+    values = readings(offset)
+    with duckdb.connect(config={"threads": 1}) as db:
+        db.register("events", {"x": values})
+        [(pivot,)] = db.sql("SELECT avg(x) FROM events").fetchall()
+        query = "SELECT count(d), sum(d), sum(d * d) FROM (SELECT x - ? AS d FROM events)"
+        m = om.Moments.from_power_sums(db.execute(query, [pivot]).fetchone(), pivot=pivot)
+    assert m.var == pytest.approx(statistics.pvariance(values.tolist()), rel=1e-14, abs=0)
+
+
 def test_sums_of_no_rows():
     assert from_sql(np.array([np.nan]), "DOUBLE").n == 0

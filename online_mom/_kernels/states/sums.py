@@ -75,16 +75,12 @@ if not cython.compiled:
     from ..sums.row import (
         FADED,
         FILLED,
-        HIGH_UNKNOWN,
-        LOW_UNKNOWN,
         SUBTRACTED,
         Row,
         Shape,
-        Variable,
         add_several,
         add_value,
         fade_row,
-        fingerprint,
         mean_of,
         merge_rows,
         move_pivot,
@@ -600,23 +596,6 @@ class Sums(State):
         """A copy of the sums of one variable's own powers."""
         layout = self.layout
         return rearranged(self, full_layout(1, layout.shape.axes[v].top, layout.counts), [v])
-
-    def assume(self, n: int, sums: list[Any], error: double, constant: bool) -> None:
-        """Become the state of one variable with these (high, low) sums of plain powers."""
-        shape = address(self.layout.shape)
-        variable, own = variables_of(self.row), sums_of(self.row, 1)
-        k: cython.int
-        for k in range(shape.size):
-            own[k] = Wide(sums[k][0], sums[k][1])
-        self.row.n, self.due, self.row.squared_weight = n, n & 0xFFFFFFFF, own[0]
-        flags = variable.flags = LOW_UNKNOWN | HIGH_UNKNOWN | SUBTRACTED
-        mean, reach = mean_of(self.row, shape, 0), (own[2].hi / own[0].hi) ** 0.5
-        variable[0] = Variable(0.0, mean - reach, mean + reach, error * own[2].hi, 0, flags)
-        move_pivot(self.row, shape, 0, mean)
-        if constant:
-            checksum = cast(cython.uint, self.row.n * fingerprint(mean))
-            variable[0] = Variable(mean, mean, mean, 0.0, checksum, 0)
-            memset(own + 1, 0, (shape.size - 1) * sizeof(Wide))
 
     def dump(self) -> Any:
         return self.dump_many([self])
