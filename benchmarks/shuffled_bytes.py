@@ -13,6 +13,8 @@ from dask.callbacks import Callback
 import online_mom as om
 from tests.engines.clusters import dask_client
 
+EVENTS = 50  # for each key in each shard: enough for its state to have blocks
+
 
 def handed_on(job):
     """The sizes of the states that tasks return, as the local scheduler sees them."""
@@ -39,7 +41,8 @@ def generated(keys, shards):
     """The worst case: every key is in every shard."""
 
     def shard(i):
-        return pd.DataFrame({"key": np.arange(keys), "x": i + 0.5})
+        x = np.random.default_rng(i).gamma(2, 90, keys * EVENTS)
+        return pd.DataFrame({"key": np.tile(np.arange(keys), EVENTS), "x": x})
 
     return dd.from_map(shard, range(shards), meta={"key": "int64", "x": "float64"})
 
@@ -53,7 +56,7 @@ def spread(frame):
 
 
 if __name__ == "__main__":
-    cases = [(keys, shards) for keys in (100, 10_000, 100_000) for shards in (8, 64)]
+    cases = [(100, 8), (10_000, 8), (10_000, 64), (100_000, 8)]
     sizes = {case: handed_on(lambda case=case: whole(generated(*case))) for case in cases}
     print(
         "| Keys | Shards | All states | To the driver | Driver, `aggregate` | Driver, `estimates` |"

@@ -26,7 +26,7 @@ def fill_from_sums(state: Sums, given: list[Any], pivot: Any, least: Any, greate
     high = None if greatest is None else _fraction(greatest, " as max")
     largest = Fraction(largest_value(order))
     too_large = any(abs(s) > n * largest**k for k, s in enumerate(sums))
-    if too_large or any(abs(value or 0) > largest for value in (centre, low, high)):
+    if too_large or any(abs(value) > largest for value in (centre, low, high) if value):
         raise InvalidObservation(f"the sums are of values beyond {float(largest):g}: rescale them")
 
     mean, reach = centre + sums[1] / n, math.sqrt(sums[2] / n)

@@ -104,7 +104,7 @@ class Rows:
     def of_groups(self, groups: Any) -> tuple[dict[Any, list[Any]], pa.Table]:
         """The key columns, which each engine gives their types again, and all the others."""
         ((_, keys),), table = table_of(groups)
-        key_columns = {}
+        key_columns: dict[Any, list[Any]] = {}
         for depth, level in enumerate(self._levels):
             own = [key[depth] for key in keys] if len(self.scopes) > 1 else keys
             if isinstance(level, list):

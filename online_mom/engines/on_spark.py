@@ -21,7 +21,7 @@ from online_mom.engines.shards import bucket, label, merged, split
 from online_mom.engines.spark_columns import folded, narrowed
 from online_mom.engines.spark_columns import named as named
 from online_mom.engines.spark_keys import arrow_type, as_keys, from_keys, with_one_spelling
-from online_mom.engines.spark_streams import REVISION, ROLL_CALL, carried
+from online_mom.engines.spark_streams import REVISION, ROLL_CALL, SHARDS, carried
 from online_mom.engines.spark_sums import pushed_down
 from online_mom.persistence.saving import dumps, loads
 
@@ -70,7 +70,7 @@ def estimates(frame: DataFrame, rows: Rows) -> Any:
     states: Any
     if frame.isStreaming:
         scatter = partial(_scatter, rows, label, {ROLL_CALL: b""})
-        states = carried(spelt.mapInArrow(scatter, "place binary, state binary, origin long"), rows)
+        states = carried(spelt.mapInArrow(scatter, SHARDS), rows)
     else:
         setting = str(frame.sparkSession.conf.get("spark.sql.shuffle.partitions"))
         count = int(setting) if setting.isdigit() else USUAL_PARTITIONS
@@ -131,7 +131,8 @@ def _scatter(
 
 
 def _gather(rows: Rows, types: dict[str, pa.DataType], revised: bool, batches: Batches) -> Batches:
-    groups, revisions = rows.empty, {}
+    groups = rows.empty
+    revisions: dict[Any, int] = {}
     for shard in (shard for batch in batches for shard in batch.to_pylist()):
         part = loads(shard["state"], like=groups)
         groups += part

@@ -67,7 +67,7 @@ def _keep_digits(numbers: np.ndarray, starts: np.ndarray) -> np.ndarray:
     totals = np.add.reduceat(sums, starts).T
     noise = np.add.reduceat(sums * roundings[:, None], starts).T
     step = -totals[1] / totals[0]
-    sound = np.isfinite(totals).all(0)
+    sound: Any = np.isfinite(totals).all(0)
     for k in range(2, len(totals), 2):
         central = sum(math.comb(k, j) * totals[j] * step ** (k - j) for j in range(k + 1))
         central -= 2.0 ** (k - 50) * totals[k]  # what this very formula may have lost

@@ -1,10 +1,13 @@
 """Carrying each key's state from one micro-batch to the next, in Spark's checkpoint."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from online_mom.engines.estimate_rows import Rows
@@ -19,13 +22,16 @@ REVISION = "revision"
 # Every task sends an empty shard to this place, which is no key's. So each micro-batch checks the
 # checkpoint, even if a changed query has none of the old keys.
 ROLL_CALL = b""
+SHARDS = "place binary, state binary, origin long"
 
 
-def carried(shards: DataFrame, rows: Rows) -> DataFrame:
+def carried(shards: Any, rows: Rows) -> DataFrame:
     """The new state, and its revision, of each key that has had events."""
     roles = {role: folded(shards, names) for role, names in rows.recipe.roles.items()}
     if rows.recipe.empty._leaf._takes_records and "x" in roles:
         roles["x"] = sorted(map(str, rows.recipe.x))  # the sums know features by these very names
+    if shards.sparkSession.version.startswith("3."):
+        shards = shards.repartition("place").mapInArrow(partial(_one_each, rows.empty), SHARDS)
     # pandas, which Spark's keyed state needs, sees only bytes: it could change a key's type.
     # Spark refuses a checkpoint whose schema differs, so all that is kept is within `state`.
     return shards.groupBy("place").applyInPandasWithState(
@@ -35,6 +41,18 @@ def carried(shards: DataFrame, rows: Rows) -> DataFrame:
         rows.output_mode,
         "NoTimeout",
     )
+
+
+def _one_each(like: Any, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Merge each key's shards. With a recent pyarrow, Spark 3 fails on a key that has several."""
+    shards = (shard for batch in batches for shard in batch.to_pylist())
+    places = defaultdict(list)
+    for shard in sorted(shards, key=itemgetter("origin")):
+        places[shard["place"]].append(shard["state"])
+    states = [b"" if at == ROLL_CALL else dumps(merged(own, like)) for at, own in places.items()]
+    if states:
+        table = pa.table({"place": list(places), "state": states, "origin": [0] * len(states)})
+        yield from table.to_batches()
 
 
 def _carry(
