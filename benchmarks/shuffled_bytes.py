@@ -56,11 +56,10 @@ def spread(frame):
 
 
 if __name__ == "__main__":
-    cases = [(100, 8), (10_000, 8), (10_000, 64), (100_000, 8)]
+    cases = [(10_000, 8), (10_000, 64), (100_000, 8)]
     sizes = {case: handed_on(lambda case=case: whole(generated(*case))) for case in cases}
-    print(
-        "| Keys | Shards | All states | To the driver | Driver, `aggregate` | Driver, `estimates` |"
-    )
+    print("| Keys | Partitions | All states | To the driver ", end="")
+    print("| Driver, `aggregate` | Driver, `estimates` |")
     print("| --- " * 6 + "|")
     with dask_client():
         whole(generated(1, 2)), spread(generated(1, 2))  # imports are not counted

@@ -16,7 +16,7 @@ from online_mom.indexes import has
 if TYPE_CHECKING:
     from online_mom.engines.estimate_rows import Rows
 
-CHUNK_ROWS = 1 << 20
+CHUNK_ROWS = 1 << 21
 CHUNK_BYTES = 1 << 26
 _LIBRARIES = ("duckdb", "narwhals", "pandas", "polars", "pyarrow")
 _ACCEPTED = (
@@ -168,7 +168,10 @@ def _of_arrow(source: Any, recipe: Recipe) -> Iterator[Any]:
 
         _places(recipe, (source.schema if has(source, "schema") else source.physical_schema).names)
         columns = {name: pc.field(name) for name in names}
-        batches = source.to_batches(columns=columns, batch_readahead=4, fragment_readahead=1)
+        # With threads of its own, Arrow reads on however far behind we are, and memory grows.
+        batches = source.to_batches(
+            columns=columns, use_threads=False, batch_readahead=4, fragment_readahead=1
+        )
     else:
         batches = source.to_reader() if has(source, "to_reader") else source
         _places(recipe, batches.schema.names)

@@ -16,20 +16,26 @@ _PATH = re.compile(rf"(?:{_PART.pattern})(?:\.(?:{_PART.pattern}))*")
 def named(frame: DataFrame, names: dict[str, Any]) -> tuple[DataFrame, dict[str, Any]]:
     """Each expression among the arguments, such as a `window`, becomes a column and its name."""
 
+    added, used = {}, []
+
     def name_of(given: Any) -> Any:
-        nonlocal frame
         if isinstance(given, list | tuple):
             return [name_of(each) for each in given]
-        if not isinstance(given, Column):
-            return given
-        name, *others = frame.select(given).columns
-        if others:
-            raise InvalidObservation(f"expected one column, not {[name, *others]}")
-        frame = frame.withColumn(name, given)
+        name = given
+        if isinstance(given, Column):
+            name, *others = frame.select(given).columns
+            if others:
+                raise InvalidObservation(f"expected one column, not {[name, *others]}")
+            added[name] = given
+        used.append(name)
         return name
 
     plain = {role: name_of(given) for role, given in names.items()}
-    return frame, plain
+    for name in added:
+        own, *every = folded(frame, [name, *used])
+        if every.count(own) > 1:
+            raise InvalidObservation(f"two columns would be {name!r}: give the expression an alias")
+    return frame.withColumns(added) if added else frame, plain
 
 
 def folded(frame: DataFrame, names: list[Any]) -> list[str]:

@@ -51,6 +51,8 @@ def with_one_spelling(events: DataFrame, keys: dict[str, Any]) -> DataFrame:
 
 
 def _without_collations(kind: DataType) -> DataType:
+    if kind.typeName() in ("map", "variant"):
+        raise Error(f"a {kind.typeName()} cannot be a key: take its parts, or cast it to text")
     if isinstance(kind, StructType):
         return StructType(
             [

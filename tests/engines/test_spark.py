@@ -137,6 +137,8 @@ def test_names_follow_sparks_rules(spark):
         ({"x": "call.wait"}, "no column 'call.wait'"),
         ({"x": "queue + 1"}, "no column"),
         ({"by": "N"}, "two columns 'n'"),
+        ({"by": sql.col("queue").cast("string")}, "give the expression an alias"),
+        ({"by": sql.create_map("N", "N")}, "a map cannot be a key"),
     ]:
         with pytest.raises(om.Error, match=cause):
             om.estimates(frame, om.Moments(), **{"x": "queue", "by": "queue", **columns})
@@ -339,6 +341,12 @@ class TestPushedDown:
         for m in ours, local:  # its blocks go on as any others
             m.update_many(events["x"])
         self.assert_widened(om.loads(om.dumps(ours)), local)
+
+    def test_first_rows_that_mislead(self, events, both, passes):
+        events["x"][1000:] += 1e9
+        events["x"][:1000] = np.nan
+        self.assert_exact(both(events, om.Moments(), x="x")[0], events["x"])
+        assert passes == ["sql", "sql"]
 
     def test_weighted_keys_far_apart(self, events, both, passes):
         events["x"] = events["x"] * 10.0 ** -events["k"] + 1e9 * (events["k"] - 2)
