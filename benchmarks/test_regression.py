@@ -36,17 +36,13 @@ def race_river(race, work, statement, width):
 @pytest.mark.parametrize("width", [1, 10])
 def test_learn_one(race, width):
     race_river(
-        race,
-        f"`learn_one`, {width} feature{'s' * (width > 1)}",
-        "m.learn_one(x[0], x[1])",
-        width,
-        8,
+        race, f"`learn_one`, {width} feature{'s' * (width > 1)}", "m.learn_one(x[0], x[1])", width
     )
 
 
 def test_predict_then_learn(race):
     statement = "m.predict_one(x[0]); m.learn_one(x[0], x[1])"
-    race_river(race, "`predict_one`, then `learn_one`, 10 features", statement, 10, 2)
+    race_river(race, "`predict_one`, then `learn_one`, 10 features", statement, 10)
 
 
 def test_learn_many(race):

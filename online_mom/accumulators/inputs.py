@@ -45,6 +45,8 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
         )
         if array.dtype.kind == "f" and _may_have_rounded(values) and _is_wide(array):
             return numbers_of(values, place)
+    elif _is_lazy(values):
+        raise _not_in_memory(values)
     elif isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
         return numbers_of(values, place)
     else:
@@ -164,6 +166,8 @@ def raw_columns(frame: Any) -> dict[Hashable, Any]:
     """The columns of a dict, a data frame, a 2-D array or a list of records, by name."""
     if hasattr(frame, "items"):
         return _unique(list(frame.items()))
+    if _is_lazy(frame):
+        raise _not_in_memory(frame)
     if isinstance(frame, np.ndarray):
         if frame.dtype.names:
             return {name: frame[name] for name in frame.dtype.names}
@@ -184,6 +188,20 @@ def raw_columns(frame: Any) -> dict[Hashable, Any]:
     if isinstance(frame, str | bytes) or not isinstance(frame, Iterable):
         raise InvalidObservation(f"expected a frame or a dict of columns, not {frame!r:.60}")
     return _columns_of_rows(list(frame))
+
+
+@cache
+def _is_lazy_type(kind: type) -> bool:
+    readers = "collect", "project", "scanner", "read_next_batch", "get_chunk"
+    return any(hasattr(kind, name) for name in readers) and not hasattr(kind, "get_columns")
+
+
+def _is_lazy(frame: Any) -> bool:
+    return _is_lazy_type(type(frame))
+
+
+def _not_in_memory(frame: Any) -> Exception:
+    return InvalidObservation(f"a {type(frame).__name__} is not in memory: give it to om.aggregate")
 
 
 def _unique(pairs: list[tuple[Hashable, Any]]) -> dict[Hashable, Any]:

@@ -50,9 +50,12 @@ def _limits(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `events` are worth `n`, so a far value comes with its neighbours."""
     extremes = np.clip([RARE / events, 1 - RARE / events], 1e-15, 1 - 1e-15)
-    far = family._shape_quantiles(extremes, *params)
-    x, chances = _cut_off(family, params, 6 / n)
-    usual_x, usual_chances = _cut_off(family, params, 0.5 / n)
+    logits = np.outer(np.log(1 / np.maximum([6 / n, 0.5 / n], 1e-15) - 1), _STEPS)
+    quantiles = family._shape_quantiles(np.append(extremes, 1 / (1 + np.exp(-logits))), *params)
+    far, points = quantiles[:2], quantiles[2:].reshape(logits.shape)
+    (x, chances), (usual_x, usual_chances) = (
+        _cut_off(family, params, *own) for own in zip(points, logits, strict=True)
+    )
     samples = [(x, chances), (usual_x, usual_chances)]
     samples += [(np.append(x, end), np.append(chances, 1 / n)) for end in far]
     samples += [(np.append(x, end), np.append(chances, 1 / events)) for end in far]
@@ -64,10 +67,10 @@ def _limits(
     )
 
 
-def _cut_off(family: Any, params: Sequence[float], tail: float) -> tuple[np.ndarray, np.ndarray]:
-    """Weighted points that stand for the law, with the values beyond each `tail` drawn in."""
-    logits = _STEPS * math.log(1 / max(tail, 1e-15) - 1)
-    x = family._shape_quantiles(1 / (1 + np.exp(-logits)), *params)
+def _cut_off(
+    family: Any, params: Sequence[float], x: np.ndarray, logits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted points that stand for the law: its quantiles, with the values beyond drawn in."""
     edges = 1 / (1 + np.exp(-(logits[1:] + logits[:-1]) / 2))
     if family.whole:
         x = np.unique(x)

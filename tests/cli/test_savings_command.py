@@ -17,7 +17,7 @@ def building(freq, saved=0.1, tz=None):
     kwh = (
         40
         + np.maximum(55 - temp, 0)
-        + 30 * ((t.weekday < 5) & (t.hour < 17))
+        + 30 * ((t.day_of_week < 5) & (t.hour < 17))
         + rng.normal(0, 1, len(t))
     )
     return pd.DataFrame({"t": t, "temp": temp, "kwh": kwh * np.where(t.year > 2023, 1 - saved, 1)})

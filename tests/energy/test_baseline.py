@@ -62,7 +62,7 @@ def office(times):
         - 20 * np.cos(local.day_of_year.to_numpy() / 58.1)
         + np.random.default_rng(0).normal(0, 5, len(times))
     )
-    open_ = (local.weekday < 5) & (local.hour >= 8) & (local.hour < 18) & (local.day != 15)
+    open_ = (local.day_of_week < 5) & (local.hour >= 8) & (local.hour < 18) & (local.day != 15)
     return {"T": temp}, 20 + 0.5 * np.maximum(55 - temp, 0) + 50 * open_
 
 

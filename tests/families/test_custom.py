@@ -140,6 +140,7 @@ def test_derive_from_a_variable(variable, built_in, x):
     ours, theirs = fed(om.derive(variable), x), fed(built_in, x)
     assert values(ours) == pytest.approx(values(theirs), rel=1e-12)
     assert ours.estimate().cov == pytest.approx(theirs.estimate().cov, rel=1e-9)
+    assert ours.estimate().notes == theirs.estimate().notes
     for point in theirs.ppf([0.05, 0.9999]):
         assert (ours(point), ours.cdf(point)) == pytest.approx((theirs(point), theirs.cdf(point)))
     assert ours.ppf(0.3) == pytest.approx(theirs.ppf(0.3))

@@ -8,7 +8,6 @@ from cython import cast, cclass, cfunc, declare, double, exceptval, final
 
 if not cython.compiled:
     from ..input.fields import Field
-    from ..states.members import Keyed
     from .positional import OneFeature
     from .streams import Features
 
@@ -62,7 +61,7 @@ class OnHinges(OneFeature):
 
     @cython.ccall
     def _is_fitted(self) -> cython.bint:
-        return self.hinges is not None and cast(Keyed, self._state).edition == self.edition
+        return self.hinges is not None and self._state.is_edition(self.edition)
 
     def predict_one(self, x: Features) -> float:
         """The energy at an event's temperature. Until there is a fit: the mean so far, or 0."""

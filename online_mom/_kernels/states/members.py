@@ -62,6 +62,11 @@ class Keyed(Scoped):
         self.edition = editions = editions + 1
 
     @cfunc
+    @exceptval(check=False)
+    def is_edition(self, edition: cython.ulonglong) -> cython.bint:
+        return edition == self.edition
+
+    @cfunc
     @final
     @cython.exceptval(-1)
     def add_to(self, key: Any, event: Event, w: double) -> cython.int:

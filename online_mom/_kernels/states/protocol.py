@@ -316,6 +316,12 @@ class State:
         """How many events these are worth, when a fit asks whether there are enough."""
         return self.tally().n
 
+    @cfunc
+    @exceptval(check=False)
+    def is_edition(self, edition: cython.ulonglong) -> cython.bint:
+        """Whether a fit that was kept under this edition still holds."""
+        return False
+
     @ccall
     def power_sums(self) -> "Sums":
         """The sums of the powers of the events' one number."""

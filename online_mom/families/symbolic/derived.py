@@ -53,6 +53,10 @@ class Derived(Custom):
         mean, var = self.to_moments(*params)
         return self._scipy, mean, var**0.5, *params, mean, var**0.5
 
+    def _shape_quantiles(self, q: np.ndarray, *params: Any) -> np.ndarray:
+        law = self._law(*params)
+        return law.at("ppf", q) if self.whole else law.scipy.rough_quantiles(q, *law.shapes)
+
     def _fitted_range(self, params: Sequence[float]) -> Any:
         return self.support if self._scipy is None else super()._fitted_range(params)
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import mpmath
@@ -57,6 +58,7 @@ class Variable:
             name: np.vectorize(method, [float]) for name, method in methods.items()
         }
         members["_get_support"] = staticmethod(self._ends if self.whole else self._standard_ends)
+        members["rough_quantiles"] = staticmethod(self._rough_quantiles)
         members["_argcheck"] = lambda _, *values: np.isfinite(values[0])
         return type("derived", (base,), members)(name="derived", shapes=", ".join(shapes))
 
@@ -74,6 +76,16 @@ class Variable:
         low, high = self._ends(*params)
         x = mean + std * z
         return std * self._density(x, *params) if low <= x <= high else 0.0
+
+    def _rough_quantiles(self, q: np.ndarray, *shapes: float) -> np.ndarray:
+        """Standard ones, from the mass on a grid. A search for each would take seconds."""
+        low, high = np.arcsinh(np.clip(self._standard_ends(*shapes), -1e3, 1e3))
+        grid = np.linspace(low, high, 100)
+        cells = pairwise(np.sinh(grid))
+        mass = np.array([integrate.quad(self._standard_density, *z, shapes, 1)[0] for z in cells])
+        below, above = np.append(0, mass.cumsum()), np.append(mass[::-1].cumsum()[::-1], 0)
+        logits = np.log(np.maximum(below, 1e-300) / np.maximum(above, 1e-300))
+        return np.sinh(np.interp(np.log(q / (1 - q)), logits, grid))
 
     def _tail(self, z: float, *shapes: float, upper: bool) -> float:
         """Integrates away from the mean, and to infinity if the end is too far to matter."""
