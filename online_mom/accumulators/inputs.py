@@ -197,7 +197,8 @@ def _is_lazy_type(kind: type) -> bool:
 
 
 def _is_lazy(frame: Any) -> bool:
-    return _is_lazy_type(type(frame))
+    kind: type = type(frame)
+    return _is_lazy_type(kind)
 
 
 def _not_in_memory(frame: Any) -> Exception:
@@ -249,7 +250,7 @@ def named_batch(
     check_names: Callable[[Any], Any] = id,
 ) -> Batch:
     """A batch of a frame's columns, and perhaps of a target's."""
-    frame = list(frame) if isinstance(frame, Iterator) else frame
+    frame = list(frame) if isinstance(frame, Iterator) and not _is_lazy(frame) else frame
     raw = raw_columns(frame)
     check_names(tuple(raw))
     columns = as_columns(raw or frame, only) | (target or {})

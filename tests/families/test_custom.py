@@ -38,11 +38,27 @@ def values(fit):
     return list(fit.params.values())
 
 
+def findings(fit):
+    """The notes, without the advice that a built-in family adds."""
+    return [note.partition(":")[0] for note in fit.estimate().notes]
+
+
+@pytest.mark.parametrize(
+    ("make", "x"),
+    [
+        (MAKERS["moments"], X),
+        (MAKERS["scipy"], X),
+        # Of counts, because each quantile of a continuous variable is a search over integrals.
+        (lambda: om.derive(sympy.stats.Poisson("X", t)), COUNTS),
+    ],
+    ids=["moments", "scipy", "variable"],
+)
+def test_contract(make, x):
+    om.check_estimator(make()(), x)
+
+
 @pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
 class TestLikeABuiltIn:
-    def test_contract(self, make):
-        om.check_estimator(make()(), X)
-
     def test_equal_calls_merge(self, make):
         first = fed(make(), X[:100])
         numeric._make.cache_clear()
@@ -140,7 +156,7 @@ def test_derive_from_a_variable(variable, built_in, x):
     ours, theirs = fed(om.derive(variable), x), fed(built_in, x)
     assert values(ours) == pytest.approx(values(theirs), rel=1e-12)
     assert ours.estimate().cov == pytest.approx(theirs.estimate().cov, rel=1e-9)
-    assert ours.estimate().notes == theirs.estimate().notes
+    assert findings(ours) == findings(theirs)
     for point in theirs.ppf([0.05, 0.9999]):
         assert (ours(point), ours.cdf(point)) == pytest.approx((theirs(point), theirs.cdf(point)))
     assert ours.ppf(0.3) == pytest.approx(theirs.ppf(0.3))

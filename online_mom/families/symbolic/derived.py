@@ -95,7 +95,7 @@ def _make(source: Any, params: tuple[Any, ...], name: str) -> Any:
         "__doc__": "A family derived from its moments: see `steps()`.",
         "_recipe": Call(public("derive"), source, params, name),
         "_definition": (
-            tuple(map(str, variable.raw)),
+            tuple(map(str, variable.defining)),
             tuple(derivation.ranges.items()),
             variable.support,
         ),

@@ -56,9 +56,9 @@ def _expectation(variable: Any, k: int) -> Any:
 
 
 def raw_moments(variable: Any, count: int) -> tuple[Any, ...]:
-    """As many as have a closed form, up to those that the model's own errors need."""
+    """As many as have a closed form, up to those that the model's errors and notes need."""
     raw = []
-    for k in range(1, max(2 * count, 2) + 1 if count <= 2 else count + 2):
+    for k in range(1, max(4, count + 1) + 1):
         moment = sympy.simplify(_expectation(variable, k))
         if isinstance(moment, sympy.Piecewise):  # the first case is where the integral converges
             moment = moment.args[0].expr

@@ -22,9 +22,11 @@ class Variable:
 
     def __init__(self, source: Any, params: tuple[Any, ...]) -> None:
         self.raw, self.support, self.whole, self.scipy = source, REAL, False, None
+        self.defining = source  # the moments by which a saved state knows its family
         if not isinstance(source, RandomSymbol):
             return
         self.raw = raw_moments(source, len(params))
+        self.defining = self.raw[: 2 * len(params)]
         self.whole = not source.pspace.is_Continuous
         x = sympy.Dummy(real=True)
         if source.pspace.is_Finite:
