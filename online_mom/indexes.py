@@ -1,6 +1,4 @@
-"""Columns are matched by position, so pandas indexes that would match them otherwise are
-refused.
-"""
+"""Columns are matched by position, so pandas indexes that say otherwise are refused."""
 
 from collections.abc import Mapping
 from functools import lru_cache

@@ -107,10 +107,13 @@ if TYPE_CHECKING:
     from .states.predictor import *
     from .states.protocol import *
     from .states.ranks import *
+    from .states.rearranging import *
     from .states.schedule import *
     from .states.scoped import *
     from .states.shelf import *
     from .states.sums import *
+    from .states.sums_feeding import *
+    from .states.sums_saving import *
     from .states.tails import *
     from .states.timeline import *
     from .states.waves import *

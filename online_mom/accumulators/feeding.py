@@ -28,14 +28,8 @@ from online_mom._kernels import (
     waves_of,
 )
 from online_mom.accumulators.absent import absent_of
-from online_mom.accumulators.inputs import (
-    SLICE,
-    as_batch,
-    as_column,
-    named_batch,
-    slices,
-    without_nulls,
-)
+from online_mom.accumulators.inputs import SLICE, as_batch, as_column, slices, without_nulls
+from online_mom.accumulators.named_columns import named_batch
 from online_mom.accumulators.summaries import ROWS_AT_ONCE, Summary
 from online_mom.accumulators.time_columns import timed
 from online_mom.contract import Contract
@@ -162,15 +156,11 @@ class Summarised(OfNumbers):
     def _fit_rows(
         self, summary: Summary, waves: Any = None
     ) -> tuple[dict[str, Any], Any, np.ndarray]:
-        """Each row's parameters by name, the variances of the first that have any, and its
-        status.
-        """
+        """Each row's parameters by name, the variances of those that have any, and its status."""
         raise NotImplementedError
 
     def _dependence(self, loadings: np.ndarray, own: np.ndarray) -> Dependence | None:
-        """Of statistics with these loadings on the powers of an event's deviation, from the
-        first.
-        """
+        """Of statistics with these loadings on the powers, from 1, of an event's deviation."""
         if self.independent or not len(own):
             return None
         return Dependence.of(self._waves([self._state]), np.insert(loadings, 0, 0, axis=1), own)

@@ -1,7 +1,6 @@
-"""Users' columns and frames as numpy arrays that the kernels can read, with NaN for missing."""
+"""Users' columns as numpy arrays that the kernels can read, with NaN for missing."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cache
 from importlib.util import find_spec
 from numbers import Real
@@ -11,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from online_mom._kernels import (
-    LACKING,
     Batch,
     Field,
     doubles_of_decimals,
@@ -45,8 +43,8 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
         )
         if array.dtype.kind == "f" and _may_have_rounded(values) and _is_wide(array):
             return numbers_of(values, place)
-    elif _is_lazy(values):
-        raise _not_in_memory(values)
+    elif is_lazy(values):
+        raise not_in_memory(values)
     elif isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
         return numbers_of(values, place)
     else:
@@ -154,111 +152,19 @@ def _is_wide(array: np.ndarray) -> bool:
     )
 
 
-class Ragged(list[Any]):
-    """A column made from records, of which some lacked it."""
-
-
-def where_lacking(column: np.ndarray) -> np.ndarray:
-    return column.view(np.int64) == np.float64(LACKING).view(np.int64)
-
-
-def raw_columns(frame: Any) -> dict[Hashable, Any]:
-    """The columns of a dict, a data frame, a 2-D array or a list of records, by name."""
-    if hasattr(frame, "items"):
-        return _unique(list(frame.items()))
-    if _is_lazy(frame):
-        raise _not_in_memory(frame)
-    if isinstance(frame, np.ndarray):
-        if frame.dtype.names:
-            return {name: frame[name] for name in frame.dtype.names}
-        if frame.ndim != 2:
-            raise InvalidObservation(
-                f"expected rows and columns, not an array of shape {frame.shape}"
-            )
-        return dict(enumerate(frame.T))
-    if hasattr(frame, "columns"):
-        if hasattr(frame, "column_names"):  # narwhals takes Arrow's tables, but not its batches
-            return _unique(list(zip(frame.column_names, frame.columns, strict=True)))
-        if hasattr(frame, "get_columns"):  # polars, in a tenth of narwhals' time
-            return {column.name: column for column in frame.get_columns()}
-        import narwhals
-
-        series = narwhals.from_native(frame, eager_only=True).iter_columns()
-        return {column.name: column.to_native() for column in series}
-    if isinstance(frame, str | bytes) or not isinstance(frame, Iterable):
-        raise InvalidObservation(f"expected a frame or a dict of columns, not {frame!r:.60}")
-    return _columns_of_rows(list(frame))
-
-
 @cache
 def _is_lazy_type(kind: type) -> bool:
     readers = "collect", "project", "scanner", "read_next_batch", "get_chunk"
     return any(hasattr(kind, name) for name in readers) and not hasattr(kind, "get_columns")
 
 
-def _is_lazy(frame: Any) -> bool:
+def is_lazy(frame: Any) -> bool:
     kind: type = type(frame)
     return _is_lazy_type(kind)
 
 
-def _not_in_memory(frame: Any) -> Exception:
+def not_in_memory(frame: Any) -> Exception:
     return InvalidObservation(f"a {type(frame).__name__} is not in memory: give it to om.aggregate")
-
-
-def _unique(pairs: list[tuple[Hashable, Any]]) -> dict[Hashable, Any]:
-    columns = dict(pairs)
-    if len(columns) != len(pairs):
-        raise InvalidObservation("two columns have the same name")
-    return columns
-
-
-def _columns_of_rows(rows: list[Any]) -> dict[Hashable, Any]:
-    if all(isinstance(row, Mapping) for row in rows):
-        counts = Counter(name for row in rows for name in row)
-        return {
-            name: (list if count == len(rows) else Ragged)([row.get(name, LACKING) for row in rows])
-            for name, count in counts.items()
-        }
-    try:
-        return dict(enumerate(zip(*rows, strict=True)))
-    except (TypeError, ValueError):
-        raise InvalidObservation("rows must all be dicts, or sequences of one length") from None
-
-
-def as_columns(frame: Any, only: Iterable[Hashable] | None = None) -> dict[Hashable, np.ndarray]:
-    """`as_column` of every column, or of `only` those, which every row must have."""
-    columns = raw_columns(frame)
-    names = list(columns if only is None else only)
-    for name in names:
-        if name not in columns and (columns or rows_in(frame)):
-            raise InvalidObservation(f"there is no column {name!r}: there are {list(columns)}")
-        if only is not None and isinstance(columns.get(name), Ragged):
-            raise InvalidObservation(f"some events lack {name!r}: each needs {names}")
-    return {name: as_column(columns.get(name, ()), variable_place(name)) for name in names}
-
-
-def rows_in(frame: Any) -> int:
-    """Of a frame that has no columns."""
-    return length_hint(frame) if not isinstance(frame, Mapping) else 0
-
-
-def named_batch(
-    frame: Any,
-    w: Any,
-    only: Any = None,
-    target: dict[Any, Any] | None = None,
-    check_names: Callable[[Any], Any] = id,
-) -> Batch:
-    """A batch of a frame's columns, and perhaps of a target's."""
-    frame = list(frame) if isinstance(frame, Iterator) and not _is_lazy(frame) else frame
-    raw = raw_columns(frame)
-    check_names(tuple(raw))
-    columns = as_columns(raw or frame, only) | (target or {})
-    batch = as_batch(columns, w, rows_in(frame))
-    if not raw and not isinstance(frame, Mapping):
-        check_length(rows_in(frame), range(batch.size), "targets")
-    batch.ragged = only is None and any(isinstance(column, Ragged) for column in raw.values())
-    return batch
 
 
 def check_length(size: int, column: Any, what: str) -> None:

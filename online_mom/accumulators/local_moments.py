@@ -178,11 +178,9 @@ def largest_gap(
     kept, cut = x > above, law.tail(above, False, True)
     if not kept.any():
         return math.nan
-    x, before, through = (
-        x[kept],
-        (before[kept] - cut) / (1 - cut),
-        (through[kept] - cut) / (1 - cut),
-    )
+    x = x[kept]
+    before = (before[kept] - cut) / (1 - cut)
+    through = (through[kept] - cut) / (1 - cut)
     steps = np.diff(np.unique(x[through > before]))
     step = np.median(steps) if rounded and len(steps) >= 5 else 0.0
     # The cdf of some of scipy's distributions of counts rises between the counts.

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from online_mom._kernels import Sums, assume_sums, largest_value, refusal
+from online_mom.accumulators.summaries import shifted
 from online_mom.errors import InvalidObservation, PrecisionLost
 
 
@@ -44,7 +45,7 @@ def fill_from_sums(state: Sums, given: list[Any], pivot: Any, least: Any, greate
     width = ends[1] - ends[0]
     excess = min(2 * reach / width, 1e16) if any(known) and 0 < width < 2 * reach else 1.0
     floor = min(error * float(sums[2]) * excess ** max(order - 2, 0), 1e300)
-    moved = _moved(sums, centre - Fraction(float(centre)))
+    moved = shifted(sums, centre - Fraction(float(centre)))
     pairs = [(float(s), float(s - Fraction(float(s)))) for s in moved]
     assume_sums(state, math.ceil(n), pairs, float(centre), (min(ends), max(ends)), known, floor)
     if excess > 1:
@@ -91,14 +92,6 @@ def _check_digits(state: Sums, order: int) -> None:
             f"the values lie so far from the pivot that moment {order} has lost its digits: "
             "take the sums about a pivot near the mean"
         ) from None
-
-
-def _moved(sums: list[Fraction], step: Fraction) -> list[Fraction]:
-    """From the sums of the powers of d, those of d + step."""
-    return [
-        sum((math.comb(k, j) * sums[j] * step ** (k - j) for j in range(k + 1)), Fraction())
-        for k in range(len(sums))
-    ]
 
 
 def _fraction(value: Any, place: str) -> Fraction:

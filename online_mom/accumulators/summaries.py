@@ -86,3 +86,11 @@ def on_outlier(summary: Summary) -> list[str]:
         named = "" if weighted else f", {value:.6g},"
         return [f"a single value{named} makes {min(share, 1):.0%} of the variance"]
     return ["a few values make most of the variance"] * bool(n >= 500 and squares > 0.2)
+
+
+def shifted(sums: Any, step: Any) -> list[Any]:
+    """From the sums of the powers 0, 1, ... of d, those of d + step, in any kind of number."""
+    return [
+        sum(math.comb(k, j) * sums[j] * step ** (k - j) for j in range(k + 1))
+        for k in range(len(sums))
+    ]

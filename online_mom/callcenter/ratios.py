@@ -11,7 +11,8 @@ from online_mom._kernels import NamedSums, Outcome, waves_of
 from online_mom.callcenter.patience import FEW_HANG_UPS, tidy
 from online_mom.errors import NO_DATA, NotEnoughData
 from online_mom.inference.dependence import Dependence, widened_rows
-from online_mom.inference.estimate import Estimate, Interval, t_quantile
+from online_mom.inference.estimate import Estimate, Interval
+from online_mom.inference.scores import score_interval
 
 _NAMES = ("one", *Outcome(0).names)
 _ONE, _LOST, _GAVE_UP, _LOST_WAIT, _IN_TIME, _HANDLED, _WAIT, _HANDLE = np.eye(len(_NAMES))
@@ -185,13 +186,9 @@ def _for_few_calls(estimate: Estimate, sizes: np.ndarray, known: np.ndarray) -> 
 
 
 def wilson_limits(shares: dict[str, Any], level: float) -> dict[str, Interval]:
-    """Unlike a multiple of the error, these have a width at a share of 0 or 1."""
-    limits = {}
-    for name, (p, size, dof) in shares.items():
-        k = t_quantile(level, dof) ** 2 / size
-        middle, reach = (p + k / 2) / (1 + k), math.sqrt(k * p * (1 - p) + k * k / 4) / (1 + k)
-        limits[name] = float(np.clip(middle - reach, 0, p)), float(np.clip(middle + reach, p, 1))
-    return limits
+    """Of each share, from its value, its number of events and its degrees of freedom."""
+    limits = {name: score_interval(p, n, dof, level) for name, (p, n, dof) in shares.items()}
+    return {name: (float(low), min(float(high), 1.0)) for name, (low, high) in limits.items()}
 
 
 @lru_cache(64)

@@ -27,9 +27,8 @@ def expect_alike(a: Any, b: Any) -> None:
     first, second = readings_of(a), readings_of(b)
     for path in first | second:
         p, q = first.get(path, "absent"), second.get(path, "absent")
-        tolerance = (
-            1e-6 if path[-1] == "mode" else 1e-8
-        )  # a search for a peak keeps half the digits
+        # A search for a peak keeps half the digits.
+        tolerance = 1e-6 if path[-1] == "mode" else 1e-8
         expect(
             _close(p, q, tolerance),
             f"{'.'.join(map(str, path))} is {p!r} one way and {q!r} the other",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from online_mom._kernels import OfCalls, Univariate
-from online_mom.accumulators.inputs import raw_columns
+from online_mom.accumulators.named_columns import raw_columns
 from online_mom.checks.comparison import expect
 from online_mom.errors import Error
 from online_mom.scopes.sensors import Rate

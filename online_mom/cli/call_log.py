@@ -11,8 +11,8 @@ import online_mom as om
 from online_mom.callcenter.roster import Goals, Shift, shifts
 from online_mom.display import key_text
 from online_mom.reports.fits import Fit, fits_of
-from online_mom.reports.for_people import _aligned
-from online_mom.reports.for_programs import _plain, parts_of
+from online_mom.reports.for_people import aligned
+from online_mom.reports.for_programs import for_json, parts_of
 
 from .cells import Comparison
 from .job import Job
@@ -101,7 +101,7 @@ class CallsOutput(Output):
 
     def _print_rows(self, titles: list[str], rows: list[list[Any]], remarks: list[str]) -> None:
         self.print_one_of(
-            lambda: (_plain(dict(zip(titles, row, strict=True))) for row in rows),
+            lambda: (for_json(dict(zip(titles, row, strict=True))) for row in rows),
             lambda: [titles, *rows],
             lambda: _table(titles, rows),
             remarks,
@@ -159,5 +159,5 @@ def _table(titles: list[str], rows: list[list[Any]]) -> list[str]:
         return value if isinstance(value, str) else key_text(value)
 
     keys = {*range(next(i for i, cell in enumerate(rows[0]) if isinstance(cell, int | float)))}
-    head, *body = _aligned([(titles, ""), *(([*map(text, titles, row)], "") for row in rows)], keys)
+    head, *body = aligned([(titles, ""), *(([*map(text, titles, row)], "") for row in rows)], keys)
     return [click.style(head, dim=True), *body]

@@ -15,35 +15,17 @@ from .job import Job
 from .output import Output
 from .reading import Reader
 from .repeated_hour import RepeatedHour
+from .reservoir import Reservoir
 from .saved import Saved
 from .sentinels import Sentinels
 from .series_checks import SeriesChecks
 from .sorting import in_order
 
 
-class Sample:
-    """Up to `size` of the rows seen, each as likely as any other, to draw a fit over."""
-
-    def __init__(self, width: int, size: int = 200_000) -> None:
-        self._size, self._random = size, np.random.default_rng(0)
-        self._lots, self.columns = np.empty(0), np.empty((width, 0))
-        self._bar = 1.0  # a row stays while its lot is below this
-
-    def add(self, columns: Sequence[np.ndarray]) -> None:
-        lots = self._random.random(len(columns[0]))
-        drawn = lots < self._bar
-        self._lots = np.append(self._lots, lots[drawn])
-        self.columns = np.hstack([self.columns, [column[drawn] for column in columns]])
-        if len(self._lots) > self._size:
-            order = np.argpartition(self._lots, self._size)
-            self._bar, kept = self._lots[order[self._size]], order[: self._size]
-            self._lots, self.columns = self._lots[kept], self.columns[:, kept]
-
-
 def fit_files(paths: Sequence[str], job: Job, state: Any, options: Options, output: Output) -> None:
     drawn = [*job.x, *filter(None, [job.y])]
     unweighted = not (job.w or job.readings)  # or the rows would not look like what was fitted
-    sample = Sample(len(drawn)) if output.plot and unweighted and not key_titles(state) else None
+    sample = Reservoir(len(drawn)) if output.plot and unweighted and not key_titles(state) else None
     sentinels = [Sentinels(name) for name in job.wanted["numbers"] if "none" not in options.missing]
     incomplete = 0
     with _progress_bar() as progress:

@@ -77,20 +77,16 @@ class Meter:
             self.step = float(np.diff(seconds).min(initial=DAY))
         else:
             _check_plain(seconds, energy)
-        self.times, self.temperatures, self.energy = (
-            study.on_the_wall(seconds),
-            temperatures,
-            energy,
-        )
+        self.times = study.on_the_wall(seconds)
+        self.temperatures = temperatures
+        self.energy = energy
         self.days = self.times.astype("M8[D]")
         self.sides = [self._side(study, *period) for period in (study.baseline, study.reporting)]
 
     def _side(self, study: Study, first: date, last: date) -> Baseline:
         model = Baseline(holidays=study.holidays)
-        start, end = (
-            max(np.datetime64(first), self.days[0]),
-            min(np.datetime64(last), self.days[-1]),
-        )
+        start = max(np.datetime64(first), self.days[0])
+        end = min(np.datetime64(last), self.days[-1])
         rows = (start <= self.days) & (self.days <= end)
         model.update_many(
             {"temperature": self.temperatures[rows]}, self.energy[rows], t=self.times[rows]
@@ -164,9 +160,7 @@ def _from_register(
     step: float,
     rollover: float | None,
 ) -> tuple[np.ndarray, ...]:
-    """The energy and the temperature of each hour, or of each day if the readings are further
-    apart.
-    """
+    """The energy and the temperature of each hour or, for sparser readings, of each day."""
     period = 3600 if step <= 3600 else step if step < 0.9 * DAY else DAY
     origin = round(seconds[0]) // 3600 * 3600
     intervals = om.Tumbling(om.Moments(1, independent=True), period, origin=origin)

@@ -42,9 +42,8 @@ class Baseline(OfWeather):
     tz: str | None
     holidays: tuple[date, ...]
     weights: str
-    _fits: dict[
-        tuple[int, ...], tuple[list[Any], HourFit | None]
-    ]  # with the editions that they fit
+    # By group of hours: the editions of their sheets, and the fit to those.
+    _fits: dict[tuple[int, ...], tuple[list[Any], HourFit | None]]
 
     def __init__(
         self,
@@ -54,12 +53,8 @@ class Baseline(OfWeather):
         weights: str = "relative",
         independent: bool = False,
     ) -> None:
-        self.tz, self.holidays, self.weights, self._fits = (
-            zone_name(tz),
-            _dates(holidays),
-            weights,
-            {},
-        )
+        self.tz, self.holidays = zone_name(tz), _dates(holidays)
+        self.weights, self._fits = weights, {}
         offset = calendar_of("day", self.tz, None).offset if self.tz else None
         days = frozenset((day - date(1970, 1, 1)).days for day in self.holidays)
         self._watch(on, schedule_state(weather_sums(weights, independent), offset, days))
@@ -179,9 +174,7 @@ class Baseline(OfWeather):
     def predict_interval(
         self, x: Mapping[Any, Any], level: float = 0.95, t: Any = None
     ) -> Interval:
-        """The (low, high) of a new event's energy, by the noise of its hour on days like its
-        own.
-        """
+        """The (low, high) of a new event's energy, by the noise of its hour on like days."""
         centre, scale, dof = self._predictive(x, t)
         reach = t_quantile(level, dof) * scale
         return max(centre - reach, self._floor), max(centre, self._floor) + reach

@@ -7,11 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import (
-    Binned,
-    OnHinges,
-    binned_state,
-)
+from online_mom._kernels import Binned, OnHinges, binned_state
 from online_mom.energy.bins import COARSEST, COLDEST, FINEST, HOTTEST, Bins
 from online_mom.energy.curves import PARAMETERS, Curve, best_curve
 from online_mom.energy.runs import dependence_along
@@ -79,9 +75,8 @@ class ChangePoint(OnHinges, OfWeather):
             raise NotEnoughData(f"this fit needs {needed} events, and has {int(total.worth())}")
         size, events = total.sums.sample_size, bins.weight if counts else bins.n
         if total.sums.has_faded():
-            events = np.minimum(
-                bins.n, bins.share * 2 * total.worth()
-            )  # 2: the newest weigh double
+            # The newest events weigh double the average, hence the 2.
+            events = np.minimum(bins.n, bins.share * 2 * total.worth())
         curve = best_curve(bins, size, events, self.kind, self.resolution)
         self._keep(curve, edition)
         return curve

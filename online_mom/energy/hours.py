@@ -32,9 +32,8 @@ class HourFit:
         share = self.weight / self.weight.sum()
         self.days = 1 / (share @ share)  # their effective number
         w, self.centre, self.level = share * self.days, share @ t, share @ e
-        self.unit = math.sqrt(
-            share @ ((t - self.centre) ** 2 + tt) + 1.0
-        )  # 1: never under a degree
+        # The unit is never under a degree.
+        self.unit = math.sqrt(share @ ((t - self.centre) ** 2 + tt) + 1.0)
         z, e, kinds = (t - self.centre) / self.unit, e - self.level, self.slots % DAY_KINDS
         self.quiet = _quiet_days(kinds, w, z, e)
         features = self._features(z, kinds)
@@ -45,10 +44,8 @@ class HourFit:
         self.unadjusted = residuals = e - features @ self.coefficients
 
         self.groups, seasons = self.quiet[kinds].astype(int), self.slots // DAY_KINDS
-        terms, places = (
-            w * np.array([np.ones_like(z), z, z * z, residuals, z * residuals]),
-            2 * seasons + self.groups,
-        )
+        terms = w * np.array([np.ones_like(z), z, z * z, residuals, z * residuals])
+        places = 2 * seasons + self.groups
         sums = (
             np.array([np.bincount(places, term, 2 * SEASONS) for term in terms]).reshape(
                 5, SEASONS, 2
@@ -102,10 +99,8 @@ def _quiet_days(kinds: np.ndarray, w: np.ndarray, z: np.ndarray, e: np.ndarray) 
     rest = e - np.linalg.solve((curve * w) @ curve.T + 0.1 * np.eye(3), curve @ (w * e)) @ curve
     weights, sums = (np.bincount(kinds, term, DAY_KINDS) for term in (w, w * rest))
     seen = np.flatnonzero(weights)
-    order, quiet = (
-        seen[np.argsort(sums[seen] / weights[seen])],
-        np.arange(DAY_KINDS) == DAY_KINDS - 1,
-    )
+    order = seen[np.argsort(sums[seen] / weights[seen])]
+    quiet = np.arange(DAY_KINDS) == DAY_KINDS - 1
     if len(order) > 1:
         below, total = weights[order].cumsum()[:-1], weights.sum()
         gaps = sums[order].cumsum()[:-1] - sums.sum() * below / total

@@ -18,7 +18,7 @@ TIE = 1e-13  # of the energy's variance: nearer scores differ by rounding, and t
 PAIRS_AT_ONCE = 1 << 13  # so that the temporaries stay in the cache
 
 
-class Hinges(NamedTuple):
+class HingeMoments(NamedTuple):
     """For each knot, one side's hinge in units of its own standard deviation."""
 
     mean: np.ndarray
@@ -64,18 +64,16 @@ class Search:
             return np.array([*map(spread, (depth, depth * depth + bins.tt, e, depth * e + te))])
 
         share, rise = np.bincount(place, own_share), bins.t - bins.number * step
-        heating = Hinges.of(step, share, sums(step - rise, -bins.te))
-        cooling = Hinges.of(step, share[::-1], sums(rise, bins.te)[:, ::-1])
+        heating = HingeMoments.of(step, share, sums(step - rise, -bins.te))
+        cooling = HingeMoments.of(step, share[::-1], sums(rise, bins.te)[:, ::-1])
         # Knot i is the upper edge of bin i.
         self.below, count = share.cumsum()[:-1], np.bincount(place, events).cumsum()
         self.count, self.sensible, self.tie = count[:-1], sensible, TIE * bins.energy_var
         enough = self._enough(self.count, self.below)
         enough &= self._enough(count[-1] - self.count, 1 - self.below)
-        edges, coldest, hottest = (
-            (bins.number[0] + 1 + np.arange(len(enough))) * step,
-            bins.t.min(),
-            bins.t.max(),
-        )
+        edges = (bins.number[0] + 1 + np.arange(len(enough))) * step
+        coldest = bins.t.min()
+        hottest = bins.t.max()
         room = np.minimum(edges - coldest, hottest - edges)
         kept = np.flatnonzero(
             enough & (room >= MIN_WIDTH * (hottest - coldest)) if sensible else enough
@@ -135,7 +133,9 @@ class Search:
         return tops[i], [self.knots[i], self.knots[j]]
 
 
-def _together(heating: Hinges, cooling: Hinges) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _together(
+    heating: HingeMoments, cooling: HingeMoments
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The variance that two hinges explain, and their coefficients. NaN if they are collinear."""
     overlap = heating.mean * cooling.mean  # minus their correlation
     distinct = 1 - overlap * overlap

@@ -31,10 +31,8 @@ def shortfalls(before: Side, after: Side) -> tuple[list[str], list[str]]:
                 f"reporting {name} runs from {asked['min']:g} to {asked['max']:g}, outside the "
                 f"baseline's {low:g} to {high:g}"
             )
-    cells, times = (
-        [timed_cells(side.blocks) for side in (before, after)],
-        before.unseen_times(after),
-    )
+    cells = [timed_cells(side.blocks) for side in (before, after)]
+    times = before.unseen_times(after)
     if None in cells:
         return times + grave, slight
     _check_paces(cells, before.totals(after))

@@ -13,9 +13,7 @@ from online_mom.regression.residuals import from_moments, moment_matrices
 
 
 def dependence_along(curve: Curve, state: Binned, cov: np.ndarray) -> Dependence | None:
-    """Between knots the curve is a line, so this is a regression on each stretch's own
-    variables.
-    """
+    """Between knots the curve is a line, so each stretch is a regression of its own."""
     exact = not curve.noise_var > 1e-20 * curve.bins.energy_var
     if state.is_independent() or exact or not np.isfinite(cov).all():
         return None
@@ -36,10 +34,8 @@ def dependence_along(curve: Curve, state: Binned, cov: np.ndarray) -> Dependence
             # The line through two temperatures of this stretch, about the pivot.
             a = max(low, min(t, high - 1)) + min(high - low, 1) / 4
             b = a + min(high - low, 1) / 4
-            slope, rise = (
-                (curve.gradient(b) - curve.gradient(a)) / (b - a),
-                (curve(b) - curve(a)) / (b - a),
-            )
+            slope = (curve.gradient(b) - curve.gradient(a)) / (b - a)
+            rise = (curve(b) - curve(a)) / (b - a)
             parts.append(part)
             gradients += [curve.gradient(a) + slope * (t - a), slope, slope * 0]
             residual += [energy - curve(a) - rise * (t - a), -rise, 1.0]

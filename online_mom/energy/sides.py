@@ -221,9 +221,8 @@ class ScheduleSide(Side):
             np.bincount(slots, term, SEASONS * DAY_KINDS) for term in (weight, weight * gaps)
         )
         days = np.flatnonzero(weights)
-        days = np.roll(
-            days, -np.diff(days, prepend=days[-1] - len(weights)).argmax()
-        )  # from their start
+        # The days are put in order from their start, which follows the longest gap.
+        days = np.roll(days, -np.diff(days, prepend=days[-1] - len(weights)).argmax())
         dependence: Dependence = series_dependence(sums[days] / weights[days], weights[days])
         if self.model.independent:
             return Doubt(dependence.own[0, 0], max(len(days) - 1, 1))

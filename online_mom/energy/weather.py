@@ -17,13 +17,8 @@ from online_mom._kernels import (
     variable_place,
 )
 from online_mom.accumulators.feeding import Leaf, largest_product
-from online_mom.accumulators.inputs import (
-    as_batch,
-    as_column,
-    as_columns,
-    checked_column,
-    raw_columns,
-)
+from online_mom.accumulators.inputs import as_batch, as_column, checked_column
+from online_mom.accumulators.named_columns import as_columns, raw_columns
 from online_mom.energy.bins import COLDEST, HOTTEST
 from online_mom.errors import Error
 from online_mom.regression.predictions import Predicting, Predictive
@@ -46,10 +41,8 @@ class OfWeather(OneFeature, Leaf, Predicting, Predictive, base.Regressor):
         if not isinstance(on, Hashable):
             raise Error(f"on must be the name of one feature, not {on!r}")
         self._choose(on.item() if isinstance(on, np.generic) else on)
-        place, largest = (
-            variable_place("temperature" if on is None else self.on),
-            largest_product(2),
-        )
+        place = variable_place("temperature" if on is None else self.on)
+        largest = largest_product(2)
         temperature = Field(math.inf, (COLDEST, HOTTEST, False), IMPLAUSIBLE, place)
         self._attach(state, Field(largest))
         self._expect({"temperature": temperature, None: Field(largest, place=variable_place(None))})

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from online_mom.accumulators.inputs import raw_columns
+from online_mom.accumulators.named_columns import raw_columns
 from online_mom.contract import Contract
 from online_mom.errors import BadCall, Error, InvalidObservation
 from online_mom.scopes.keyed import Grouped

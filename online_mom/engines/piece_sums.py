@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from online_mom._kernels import PIECE, add_pieces
+from online_mom.accumulators.summaries import shifted
 from online_mom.engines.piece_plans import Cut, Plan, finer_cut, round_pivot
 
 # A plain sum of n terms is wrong by at most about n / 8 roundings, and cancellation multiplies
@@ -66,11 +67,10 @@ def _keep_digits(numbers: np.ndarray, starts: np.ndarray) -> np.ndarray:
     roundings = numbers[:, _N] * (numbers[:, _LOW] < numbers[:, _HIGH])
     totals = np.add.reduceat(sums, starts).T
     noise = np.add.reduceat(sums * roundings[:, None], starts).T
-    step = -totals[1] / totals[0]
+    centrals = shifted(totals, -totals[1] / totals[0])
     sound: Any = np.isfinite(totals).all(0)
     for k in range(2, len(totals), 2):
-        central = sum(math.comb(k, j) * totals[j] * step ** (k - j) for j in range(k + 1))
-        central -= 2.0 ** (k - 50) * totals[k]  # what this very formula may have lost
+        central = centrals[k] - 2.0 ** (k - 50) * totals[k]  # less what the shift may have lost
         sound &= (noise[0] == 0) | (noise[k] < MOST_ROUNDINGS * central)
     return sound
 

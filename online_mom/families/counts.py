@@ -11,7 +11,8 @@ from online_mom.accumulators.summaries import Summary
 from online_mom.errors import NoFit
 from online_mom.families.family import POSITIVE, UNIT, Family, count_among
 from online_mom.families.laws import Law
-from online_mom.inference.estimate import Estimate, Interval, Limits, t_quantile
+from online_mom.inference.estimate import Estimate, Interval, Limits
+from online_mom.inference.scores import score_interval
 from online_mom.settings import whole_number
 
 
@@ -25,10 +26,8 @@ class Counts(Family):
         raise NotImplementedError
 
     def _skew_and_kurtosis(self, *params: Any) -> Any:
-        (mean, var), (linear, quadratic) = (
-            self.to_moments(*params),
-            self._variance_function(*params),
-        )
+        (mean, var) = self.to_moments(*params)
+        (linear, quadratic) = self._variance_function(*params)
         skew = (linear + 2 * quadratic * mean) / np.sqrt(var)
         return skew, skew * skew + 2 * quadratic
 
@@ -36,8 +35,8 @@ class Counts(Family):
 class CountsByMean(Counts):
     """One parameter, and a variance of `_linear * mean + _quadratic * mean**2`.
 
-    The parameter can lie at the end of its range, with a standard error of 0. So its interval is
-    the score interval: every mean that is near enough by its own standard error.
+    The parameter can lie at the end of its range, with a standard error of 0. So it has a
+    score interval.
     """
 
     _attains_ends = True
@@ -56,13 +55,9 @@ class CountsByMean(Counts):
     def _score_interval(
         self, mean: float, n: float, dof: float, level: float
     ) -> dict[str, Interval]:
-        reach = t_quantile(level, dof) ** 2 / n
-        a, b = 1 - reach * self._quadratic, mean + reach * self._linear / 2
-        far = b + math.sqrt(max(b * b - a * mean * mean, 0))
-        # The roots of a m² - 2 b m + mean². Rounding must not shut the estimate out.
-        means = mean * mean / far, far / a if a > 0 else math.inf
+        means = score_interval(mean, n, dof, level, self._linear, self._quadratic)
         ((name, within),) = self.parameters.items()
-        ends = [self.from_moments(m)[0] for m in (mean, *means)]
+        ends = [self.from_moments(m)[0] for m in means]
         return {name: (float(max(min(ends), within[0])), float(min(max(ends), within[1])))}
 
 

@@ -1,14 +1,13 @@
 """What the families made at run time share: general moment equations, and pickling by recipe."""
 
 import copyreg
-import math
 from abc import ABCMeta
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from online_mom.accumulators.summaries import Summary
+from online_mom.accumulators.summaries import Summary, shifted
 from online_mom.families.family import Family
 from online_mom.persistence.pickling import Call
 
@@ -81,8 +80,4 @@ class Custom(Family, metaclass=Made):
 
 def central_from_raw(raw: Sequence[Any]) -> list[Any]:
     """The mean and central moments, given raw moments from the first on, as arrays or symbols."""
-    about_0 = [1, *raw]
-    return [raw[0]] + [
-        sum(math.comb(k, j) * about_0[j] * (-raw[0]) ** (k - j) for j in range(k + 1))
-        for k in range(2, len(about_0))
-    ]
+    return [raw[0], *shifted([1, *raw], -raw[0])[2:]]

@@ -12,14 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from river.base import Base
 
-from online_mom._kernels import (
-    MAX_ORDER,
-    MAX_PARAMETERS,
-    SUMMARY,
-    Field,
-    State,
-    largest_value,
-)
+from online_mom._kernels import MAX_ORDER, MAX_PARAMETERS, SUMMARY, Field, State, largest_value
 from online_mom.accumulators.moments import Moments
 from online_mom.accumulators.summaries import Summary, on_outlier
 from online_mom.errors import BadCall, Error, IncompatibleState, NoFit
@@ -162,10 +155,8 @@ class Family(Solving, Base):
         return self._fit_order if self._fit_order <= 2 else 0
 
     def _use(self, state: State) -> None:
-        largest, support = (
-            largest_value(state.power_sums().layout.order),
-            (*self.support, self.whole),
-        )
+        largest = largest_value(state.power_sums().layout.order)
+        support = (*self.support, self.whole)
         self._attach(state, Field(largest, support, f"is outside the support: {self._demand}"))
 
     @property

@@ -22,9 +22,8 @@ GUMBEL_SKEW = 12 * math.sqrt(6) * 1.2020569031595943 / math.pi**3  # with Apéry
 class Scheme:
     """Its methods take the two matched moments, after a fixed parameter if there is one."""
 
-    matched: ClassVar[
-        tuple[tuple[str, int], ...]
-    ]  # a part, and 1 for its mean or 2 for its variance
+    # Each is a part, and 1 for its mean or 2 for its variance.
+    matched: ClassVar[tuple[tuple[str, int], ...]]
     parts: Parts  # beside "x"
     support = math.ulp(0.0), math.inf
     demand = "values above 0, since 0 has no logarithm"
@@ -36,9 +35,7 @@ class Scheme:
         raise NotImplementedError
 
     def implied(self, *params: Any) -> Sequence[Any]:
-        """Under the model: the variance of one event's first term, their covariance, the
-        second's.
-        """
+        """Under the model: the variance of the first term, their covariance, the second's."""
         raise NotImplementedError
 
     def observed(self, parts: dict[str, Any]) -> Sequence[Any]:

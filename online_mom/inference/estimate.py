@@ -208,10 +208,8 @@ class Estimate:
                 continue
             value, (low, high) = self._params[key], self._ranges.get(key, UNBOUNDED)
             step = max(1e-4 * error, 4 * math.ulp(value))
-            below, above = (
-                max(value - step, (value + low) / 2),
-                min(value + step, (value + high) / 2),
-            )
+            below = max(value - step, (value + low) / 2)
+            above = min(value + step, (value + high) / 2)
             ends = [quantity(self._params | {key: end}) for end in (below, above)]
             gradient[i] = (ends[1] - ends[0]) / (above - below) if ends[0] != ends[1] else 0.0
         used = np.ix_(gradient != 0, gradient != 0)  # an unknown error matters only if it is used

@@ -59,9 +59,7 @@ def _dependence(moments: Any) -> tuple[float, float, list[str]]:
 
 @np.errstate(all="ignore")
 def _of_leanings(moments: Any) -> list[Estimate]:
-    """Of how far each block leans from the middle, in its own spread, which a wild value
-    cannot hide.
-    """
+    """Of each block's lean from the middle, in its own spread, which no wild value can hide."""
     cells = None if moments.independent else cells_of(moments._sums, moments._sums)
     if cells is None or not len(cells[3]):
         return []

@@ -131,9 +131,7 @@ def _best_fits(states: Any) -> dict[str, Any]:
 
 
 def _of_positives(x: Any, logs: Any) -> dict[str, bytes]:
-    """The sums that format 1 lacked only serve errors, and are set so that the model's own
-    stand.
-    """
+    """The sums that format 1 lacked only serve errors, and are set to leave the model's own."""
     weight, log = sum(map(Fraction, logs["sums"][0])), logs["variables"][0]
     if not weight:
         return {
@@ -142,9 +140,8 @@ def _of_positives(x: Any, logs: Any) -> dict[str, bytes]:
         }
     (variable,), log_var = x["variables"].copy(), sum(map(Fraction, logs["sums"][2])) / weight
     sums, pivot = [sum(map(Fraction, pair)) for pair in x["sums"]], Fraction(variable["pivot"])
-    sums = [
-        total - (sums[0] - weight) * (-pivot) ** k for k, total in enumerate(sums)
-    ]  # less the zeros
+    # The zeros are taken out.
+    sums = [total - (sums[0] - weight) * (-pivot) ** k for k, total in enumerate(sums)]
     mean, var = pivot + sums[1] / weight, sums[2] / weight - (sums[1] / weight) ** 2
     variable["low"] = max(variable["low"], 0)
     if (
@@ -182,10 +179,8 @@ def _narrowed(row: Any, variables: list[int], weight: Fraction, squared_weight: 
     """The row of these variables for only so much of the weight. For the rest, they were 0."""
     new, whole = np.zeros((), _row_type(len(variables), 1 + 2 * len(variables))), _raw(row, 3)[0]
     if weight > whole / 10**28:
-        new["n"], new["variables"] = (
-            max(1, round(int(row["n"]) * weight / whole)),
-            row["variables"][variables],
-        )
+        new["n"] = max(1, round(int(row["n"]) * weight / whole))
+        new["variables"] = row["variables"][variables]
         sums: list[Any] = [weight]
         for place, v in enumerate(variables):
             _, first, second = _raw(row, v)

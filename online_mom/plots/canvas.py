@@ -1,8 +1,9 @@
 """What all the pictures share: their look, and text that stays text."""
 
+from datetime import tzinfo
 from typing import Any
 
-from matplotlib import pyplot
+from matplotlib import dates, pyplot
 from matplotlib.figure import Figure
 
 from online_mom.display import key_text, shown
@@ -45,3 +46,9 @@ def legend_below(figure: Figure, *handles_and_labels: Any) -> None:
 
 def listed(params: dict[Any, float]) -> str:
     return ", ".join(f"{literal(name, 30)} {value:.4g}" for name, value in params.items())
+
+
+def show_dates(axes: Any, zone: tzinfo | None = None) -> None:
+    """Label the horizontal axis with short dates, on the clock of this zone."""
+    axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone))
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))

@@ -7,10 +7,9 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.figure import Figure
 
-from online_mom.plots.canvas import DATA, FIT, canvas, legend_below, literal
+from online_mom.plots.canvas import DATA, FIT, canvas, legend_below, literal, show_dates
 from online_mom.reports.fits import Fit
 
 _MOST_GROUPS, _MOST_LINES, _MOST_PANELS, _ACROSS = 40, 8, 12, 4
@@ -62,10 +61,8 @@ def over_time(fits: Sequence[Fit], level: int, model: str, subject: str) -> Figu
     lines = {group: rows for group, rows in members.items() if group in largest}
     for axes, (name, readings) in zip(grid, panels.items(), strict=True):
         for colour, rows in enumerate(lines.values()):
-            starts, (value, low, high) = (
-                [fits[i].keys[level] for i in rows],
-                _closed(readings)[:, rows],
-            )
+            starts = [fits[i].keys[level] for i in rows]
+            (value, low, high) = _closed(readings)[:, rows]
             axes.plot(starts, value, ".-", color=f"C{colour}", markersize=4, linewidth=1)
             axes.fill_between(starts, low, high, color=f"C{colour}", alpha=0.2, linewidth=0)
             # A band needs two neighbours, so a point that has none gets a bar.
@@ -77,9 +74,7 @@ def over_time(fits: Sequence[Fit], level: int, model: str, subject: str) -> Figu
         _fit_view(axes, readings[:, np.concatenate([*lines.values()])])
         axes.set_ylabel(literal(name, 24))
     if isinstance(start := fits[0].keys[level], datetime):
-        locator = dates.AutoDateLocator(start.tzinfo)
-        grid[-1].xaxis.set_major_locator(locator)
-        grid[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, start.tzinfo))
+        show_dates(grid[-1], start.tzinfo)
     else:
         grid[-1].set_xlabel("seconds")
     if any(lines):

@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.figure import Figure
 
 from online_mom.inference.estimate import Estimate
-from online_mom.plots.canvas import DATA, FIT, canvas, legend_below, literal
+from online_mom.plots.canvas import DATA, FIT, canvas, legend_below, literal, show_dates
 
 
 def retrofit(
@@ -27,9 +26,8 @@ def retrofit(
     part = counted.cumsum() / max(counted.sum(), 1)
     # What the result adds for missing readings is spread evenly, so the line ends at the result.
     saved = np.nancumsum(gaps) + part * (result.params["avoided"] - np.nansum(gaps))
-    reach = (
-        (high - low) / 2 * np.sqrt((part + part * part) / 2)
-    )  # half is noise, and half the fit's
+    # Half the variance is noise, and half is the fit's.
+    reach = (high - low) / 2 * np.sqrt((part + part * part) / 2)
     lower.plot(days[reporting], saved, color="C2", label="saved so far")
     lower.fill_between(
         days[reporting],
@@ -42,6 +40,6 @@ def retrofit(
     )
     lower.axhline(0, color=DATA, zorder=1)
     lower.set_ylabel(literal(f"{unit} saved", 40))
-    lower.xaxis.set_major_formatter(dates.ConciseDateFormatter(lower.xaxis.get_major_locator()))
+    show_dates(lower)
     legend_below(figure)
     return figure

@@ -4,14 +4,13 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from online_mom.callcenter import staffing
 from online_mom.callcenter.roster import WEEKDAYS, Shift
 from online_mom.callcenter.workload import patience_of
 from online_mom.display import key_text
-from online_mom.plots.canvas import canvas, literal
+from online_mom.plots.canvas import canvas, literal, show_dates
 from online_mom.reports.fits import fits_of
 from online_mom.scopes.spans import SECOND
 
@@ -54,9 +53,7 @@ def of_history(histories: dict[Any, Any], target: float) -> Figure:
         if not np.ptp(volume.dataLim.intervalx):
             reach = timedelta(seconds=span)  # or a lone interval would get an axis of years
             agents.set_xlim(starts[0] - reach, starts[0] + reach)
-        zone = starts[0].tzinfo
-        agents.xaxis.set_major_locator(locator := AutoDateLocator(zone))
-        agents.xaxis.set_major_formatter(ConciseDateFormatter(locator, zone))
+        show_dates(agents, starts[0].tzinfo)
     return _finished(figure, volume, agents)
 
 

@@ -89,9 +89,7 @@ class Autoregression(Forecasting, OfNumbers, Forecaster):
         return f"{self._state.n_late:,} events were skipped, as they came after later ones"
 
     def acf(self, k: int) -> float:
-        """The autocorrelation at a lag up to `order`. NaN while there are no pairs, or no
-        spread.
-        """
+        """The autocorrelation at a lag up to `order`. NaN without pairs, or without spread."""
         k = whole_number("k, a lag within the order,", k, 0, self.order)
         try:
             covariances = self._fitted()[0]

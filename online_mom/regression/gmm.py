@@ -16,7 +16,7 @@ from online_mom.regression.conditions import Conditions, Sample, Undefined
 from online_mom.regression.hypotheses import j_test, spare_directions
 from online_mom.regression.line import distinct_names
 from online_mom.regression.polynomials import PRECISE
-from online_mom.regression.search import Search, identity, inverse_root, response
+from online_mom.regression.search import Search, decimal_inverse_root, identity, response
 from online_mom.settings import counts_from, flag
 
 REWEIGHINGS = {"one-step": 0, "two-step": 1, "iterated": 200}
@@ -170,7 +170,7 @@ class GMM(OfRecords):
 
 def _efficient(search: Search) -> np.ndarray:
     try:
-        return inverse_root(search.sample.cov(search.theta), 1e-26)
+        return decimal_inverse_root(search.sample.cov(search.theta), 1e-26)
     except Undefined:
         raise InfeasibleMoments(
             "the conditions' covariance is singular: one of them repeats the others, or holds "

@@ -12,13 +12,8 @@ from online_mom._kernels import LACKING, LATE_IS_NOTED, Basis, Batch, Plan, vari
 from online_mom.accumulators.absent import check_few_lacking, notes_on_absence, settled_names
 from online_mom.accumulators.cross import CrossMoments
 from online_mom.accumulators.feeding import OfExamples, product_sums
-from online_mom.accumulators.inputs import (
-    Ragged,
-    as_column,
-    check_length,
-    raw_columns,
-    where_lacking,
-)
+from online_mom.accumulators.inputs import as_column, check_length
+from online_mom.accumulators.named_columns import Ragged, raw_columns, where_lacking
 from online_mom.errors import Error, IncompatibleState, InvalidObservation, NotEnoughData
 from online_mom.inference.dependence import Dependence
 from online_mom.inference.estimate import Estimate

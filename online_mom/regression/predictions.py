@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from online_mom.accumulators.inputs import raw_columns
+from online_mom.accumulators.named_columns import raw_columns
 from online_mom.indexes import check_indexes
 from online_mom.inference.dependence import Dependence
 from online_mom.inference.estimate import Interval, t_quantile
@@ -25,9 +25,7 @@ class Predicting:
         raise NotImplementedError
 
     def predict_many(self, X: Any) -> Any:
-        """`predict_one` of each row: the same kind of series for a frame, and otherwise an
-        array.
-        """
+        """`predict_one` of each row: a series of the frame's own kind, or else an array."""
         X = list(X) if isinstance(X, Iterator) else X
         check_indexes(X)
         if not overridden(type(self), "predict_one"):

@@ -1,6 +1,4 @@
-"""The dependence of a regression's conditions: each regressor, or instrument, times the
-residual.
-"""
+"""The dependence of a regression's conditions: a regressor or instrument times the residual."""
 
 from functools import cache
 from typing import Any
@@ -52,10 +50,8 @@ def moment_matrices(terms: np.ndarray, width: int) -> np.ndarray:
 
 @cache
 def _pairs(width: int) -> np.ndarray:
-    a, b = (
-        np.maximum.outer(range(width), range(width)),
-        np.minimum.outer(range(width), range(width)),
-    )
+    a = np.maximum.outer(range(width), range(width))
+    b = np.minimum.outer(range(width), range(width))
     return a * (a + 1) // 2 + b
 
 
@@ -92,9 +88,7 @@ def _without_products(
     constant: np.ndarray,
     noise: float,
 ) -> Dependence:
-    """From the waves of each variable alone, where those of products are not kept or are
-    blurred.
-    """
+    """From the waves of each variable alone, where those of products are absent or blurred."""
     unit = sums.weight / sums.n_eff if not sums.layout.counts else 1.0
     variance = np.array([[noise * sums.weight]])
     residuals = Dependence((waves @ residual)[None], variance, size)

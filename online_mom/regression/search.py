@@ -40,7 +40,7 @@ FAR = Reach(
 )
 
 
-def inverse_root(matrix: np.ndarray, singular: float) -> np.ndarray:
+def decimal_inverse_root(matrix: np.ndarray, singular: float) -> np.ndarray:
     """The R for which R @ matrix @ R.T is the identity.
 
     A row of which the others leave a share under `singular` makes it undefined.
@@ -62,7 +62,7 @@ def identity(size: int) -> np.ndarray:
 def response(root: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """The matrix that turns the conditions' means into the step that makes root @ means least."""
     weighted = root @ slopes
-    half = inverse_root(weighted.T @ weighted, 1e-90)
+    half = decimal_inverse_root(weighted.T @ weighted, 1e-90)
     return -half.T @ half @ weighted.T @ root
 
 

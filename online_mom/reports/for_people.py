@@ -44,7 +44,7 @@ def _listed(
     lines: list[Line] = [([*header, "parameter", "estimate", "std error", "95% low", "high"], "")]
     for lead, fit in zip(leads, fits, strict=True):
         lines += _lines(lead, fit)
-    return _aligned(lines, flush_left | {len(header)})
+    return aligned(lines, flush_left | {len(header)})
 
 
 def brief_lines(
@@ -64,7 +64,7 @@ def brief_lines(
     kept = max(sum(end - 2 <= width for end in ends), len(header) + 1)
     room = max(width - ends[len(header) - 1], 10)
     lines = [(cells[:kept], text and shorten(text, room, placeholder="…")) for cells, text in lines]
-    return _titled(_title(state, fits, subject), _aligned(lines, flush_left))
+    return _titled(_title(state, fits, subject), aligned(lines, flush_left))
 
 
 def span_text(seconds: float) -> str:
@@ -114,7 +114,7 @@ def _widths(lines: list[Line]) -> list[int]:
     return [min(max(cell_len(printable(cell)) for cell in own), _WIDEST) for own in columns]
 
 
-def _aligned(lines: list[Line], flush_left: set[int]) -> list[str]:
+def aligned(lines: list[Line], flush_left: set[int]) -> list[str]:
     widths = _widths(lines)
 
     def padded(at: int, cell: str) -> str:

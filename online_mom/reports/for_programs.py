@@ -23,7 +23,7 @@ def parts_of(keys: tuple[Any, ...]) -> list[Any]:
 
 def json_record(fit: Fit) -> dict[str, Any]:
     parts, estimate = parts_of(fit.keys), fit.estimate
-    return _plain(
+    return for_json(
         {
             "key": parts if len(parts) > 1 else next(iter(parts), None),
             "n": fit.n,
@@ -39,7 +39,7 @@ def json_record(fit: Fit) -> dict[str, Any]:
     )
 
 
-def _plain(value: Any) -> Any:
+def for_json(value: Any) -> Any:
     """What strict JSON can hold."""
     match value:
         case float():
@@ -47,11 +47,11 @@ def _plain(value: Any) -> Any:
         case None | int() | str():
             return value
         case dict():
-            return {str(name): _plain(each) for name, each in value.items()}
+            return {str(name): for_json(each) for name, each in value.items()}
         case list() | tuple():
-            return [_plain(each) for each in value]
+            return [for_json(each) for each in value]
         case np.generic():
-            return _plain(value.item())
+            return for_json(value.item())
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
@@ -70,5 +70,5 @@ def write_rows(rows: Iterable[Iterable[Any]], file: TextIO) -> None:
 
 def _cell(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    plain = _plain(value)
+    plain = for_json(value)
     return _FORMULA.sub(r"\1'", printable(plain)) if isinstance(plain, str | list) else plain

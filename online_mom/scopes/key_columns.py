@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from online_mom._kernels import Coder, coded, codes_of_integers, codes_of_objects
-from online_mom.accumulators.inputs import as_arrow, check_length, dtype_of, has_arrow, raw_columns
+from online_mom.accumulators.inputs import as_arrow, check_length, dtype_of, has_arrow
+from online_mom.accumulators.named_columns import raw_columns
 from online_mom.errors import InvalidObservation
 
 _NOT_FOR_ARROW = ("Object", "Int128", "UInt128", "Sparse", "Period", "Interval")

@@ -21,13 +21,7 @@ from online_mom.reports.frames import as_frame
 from online_mom.reports.table import table_of
 from online_mom.scopes.calendars import NAMED, calendar_of, zone_name
 from online_mom.scopes.nesting import Enclosing, documented
-from online_mom.scopes.spans import (
-    NEVER,
-    Span,
-    as_given,
-    checked_span,
-    largest_jump,
-)
+from online_mom.scopes.spans import NEVER, Span, as_given, checked_span, largest_jump
 from online_mom.settings import whole_number
 
 

@@ -174,9 +174,7 @@ class Enclosing(Scope, Contract):
         return (batch, KINDS.index("counted")) if t is None else timed(batch, t)
 
     def _admit(self, batch: Batch, kind: int) -> Batch:
-        """Within `all_or_nothing`: raise if the state cannot take the batch, or return its
-        timed rows.
-        """
+        """The batch's timed rows, unless the state refuses them. Call it in `all_or_nothing`."""
         state, size = self._state, batch.size
         if self._timing == NEEDS_TIME and batch.t is None:
             raise InvalidObservation("this scope goes by event time: give t=")
@@ -200,9 +198,7 @@ class Enclosing(Scope, Contract):
         return batch
 
     def _needs_judging(self, names: tuple[Any, ...]) -> bool:
-        """Whether rows with these variables may be skipped or refused, which goes event by
-        event.
-        """
+        """Whether rows with these variables may be skipped or refused, and so go one by one."""
         state, known, given = self._state, set(self._state.names), set(names)
         if state.absence_rule() == LATE_IS_REFUSED:
             return state.ragged or bool(known and known != given)

@@ -7,12 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import (
-    FOREVER,
-    KINDS,
-    parse_time,
-    plain_key,
-)
+from online_mom._kernels import FOREVER, KINDS, parse_time, plain_key
 from online_mom.errors import Error
 
 Span = float | timedelta | np.timedelta64

@@ -17,7 +17,7 @@ from pytest import approx
 import online_mom as om
 from online_mom import extras
 from online_mom.cli.arguments import FAMILIES, span
-from online_mom.cli.fitting import Sample
+from online_mom.cli.reservoir import Reservoir
 from online_mom.families.family import Family
 from tests import data
 
@@ -288,7 +288,7 @@ def test_the_samples_are_what_the_script_simulates(examples, tmp_path):
 
 
 def test_the_sample_to_draw_is_bounded_and_even():
-    sample = Sample(2, size=2000)
+    sample = Reservoir(2, size=2000)
     for rows in np.array_split(np.arange(100_000.0), 37):
         sample.add([rows, -rows])
     x, y = sample.columns

@@ -58,7 +58,7 @@ def test_either_parameter_can_be_fixed(case):
         case.new(**case.params)
 
 
-def test_twin_has_the_moments_of_the_sample(case):
+def test_the_distribution_has_the_moments_of_the_sample(case):
     x = case.draw(200)
     family = case.fed(x)
     mean, var = family.distribution.stats()

@@ -170,10 +170,8 @@ def sums_about(x: pointer[double], count: cython.int, pivot: double) -> RunSums:
                 first[lane] += values[lane] - pivot
                 second[lane] = fma(values[lane] - pivot, values[lane] - pivot, second[lane])
         for lane in range(16):
-            first[lane], second[lane] = (
-                first[lane] + first[lane + 16],
-                second[lane] + second[lane + 16],
-            )
+            first[lane] = first[lane] + first[lane + 16]
+            second[lane] = second[lane] + second[lane + 16]
         total.first, total.second = fold_plain(first).hi, fold_plain(second).hi
     for i in range(whole, count):
         total.first += x[i] - pivot

@@ -1,14 +1,7 @@
 """Putting events in their blocks: one at a time, and taking one back."""
 
 import cython
-from cython import (
-    cfunc,
-    double,
-    exceptval,
-    longlong,
-    nogil,
-    pointer,
-)
+from cython import cfunc, double, exceptval, longlong, nogil, pointer
 
 if not cython.compiled:
     from ..input.places import EDGES, IN_ORDER, TIMED, Place

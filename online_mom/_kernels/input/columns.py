@@ -6,9 +6,8 @@ from cython.cimports.cpython.buffer import PyBUF_RECORDS_RO, PyBuffer_Release, P
 from cython.cimports.libc.math import INFINITY, rint
 from cython.cimports.libc.string import memcpy
 
-CHUNK = declare(
-    cython.const[cython.int], 1024
-)  # rows that are read together, and stay in the cache
+# Rows that are read together, and stay in the cache.
+CHUNK = declare(cython.const[cython.int], 1024)
 
 Column = struct(data=cython.p_char, stride=cython.Py_ssize_t, kind=cython.char)
 Support = struct(low=double, high=double, whole=cython.bint)

@@ -34,20 +34,16 @@ if not cython.compiled:
 @cython.freelist(64)
 @cclass
 class Event:
-    """One checked event. Its data never change once a state has seen it, so windows can share
-    it.
-    """
+    """One checked event. It never changes once a state has seen it, so windows can share it."""
 
     x: double  # the value of a single variable; NaN for any event that is missing
     w: double
     t = declare(cython.longlong, visibility="readonly")  # nanoseconds since 1970, or NEVER
-    rest: (
-        double  # the nanoseconds that `t` rounded away; for a stretch in a window, minus its length
-    )
+    # The nanoseconds that `t` rounded away or, for a stretch in a window, minus its length.
+    rest: double
     place: Place  # what the states around tell those within, each time that it is added
-    backwards: (
-        cython.bint
-    )  # whether it comes before those that the state has, as in a window's tail
+    # Whether it comes before those that the state has, as in a window's tail.
+    backwards: cython.bint
     names: tuple  # of several variables
     values: pointer[double]
     key: object  # for the innermost groups
@@ -180,6 +176,11 @@ class Batch:
         if self.t is None:
             return part
         return part.time(self.t[rows], None if self.rest is None else self.rest[rows])
+
+    @cfunc
+    def in_parts(self, count: cython.Py_ssize_t) -> list:
+        """So many consecutive batches of about equal size."""
+        return [self[self.size * i // count : self.size * (i + 1) // count] for i in range(count)]
 
     def replace(self, names: Any, columns: Any, w: Any) -> "Batch":
         other = Batch(self.size, names, columns, w)

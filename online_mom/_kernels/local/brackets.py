@@ -66,10 +66,8 @@ def bracket_in(
     if histogram.subtracted or (frame.origin == 0 and abs(own.mean) < 1e-50):
         return low, high
     if own.std > 1e-6:
-        down, up = (
-            own.std * furthest(1 - share, -own.skew, own.fourth),
-            own.std * furthest(share, own.skew, own.fourth),
-        )
+        down = own.std * furthest(1 - share, -own.skew, own.fourth)
+        up = own.std * furthest(share, own.skew, own.fourth)
     else:  # the higher moments may be mere rounding
         down = up = (own.std + 1e-13) * 2 / sqrt(max(min(share, 1 - share), 1e-300)) * (own.std > 0)
     slack = 1e-13 * (own.std > 0 or histogram.fractional)

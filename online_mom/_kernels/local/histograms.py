@@ -4,18 +4,7 @@ The grain is always the finest at which the bins fit, so it does not depend on t
 """
 
 import cython
-from cython import (
-    cast,
-    cfunc,
-    declare,
-    double,
-    exceptval,
-    longlong,
-    nogil,
-    pointer,
-    sizeof,
-    struct,
-)
+from cython import cast, cfunc, declare, double, exceptval, longlong, nogil, pointer, sizeof, struct
 from cython.cimports.cpython.mem import PyMem_RawRealloc
 from cython.cimports.libc.math import rint
 from cython.cimports.libc.string import memmove
@@ -36,9 +25,8 @@ if not cython.compiled:
     )
 
 
-EXACT_BINS = declare(
-    cython.const[cython.int], 4
-)  # values that are kept exactly, for each bin allowed
+# Values that are kept exactly, for each bin allowed.
+EXACT_BINS = declare(cython.const[cython.int], 4)
 MOST_DECIMALS = declare(cython.const[cython.int], 4)
 TENS = declare(double[6], [1.0, 10.0, 100.0, 1000.0, 10000.0, 0.0])
 

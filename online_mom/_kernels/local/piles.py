@@ -14,9 +14,7 @@ from cython.cimports.libc.math import ceil, log10, pow, rint, sqrt
 def fill_legendre(
     mean: double, std: double, skew: double, fourth: double, out: pointer[double]
 ) -> cython.void:
-    """The means of the polynomials of degree 1 to 4. Those from 2 on have variance 1 on an
-    even spread.
-    """
+    """The means of the polynomials of degree 1 to 4, from 2 on scaled for an even spread."""
     c2, c3, c4 = std * std, skew * std * std * std, fourth * std * std * std * std
     second, third = mean * mean + c2, mean * (mean * mean + 3 * c2) + c3
     out[1] = mean
@@ -28,9 +26,7 @@ def fill_legendre(
 @cfunc
 @exceptval(check=False)
 def pile_at(moments: pointer[double], place: double) -> tuple[double, double]:
-    """The share that suits a pile at this place best, and the square of what it leaves
-    unexplained.
-    """
+    """The share that best suits a pile at this place, and the squared misfit that it leaves."""
     own = declare(double[5])
     fill_legendre(place, 0.0, 0.0, 0.0, own)
     crossed = own[2] * moments[2] + own[3] * moments[3] + own[4] * moments[4]

@@ -123,14 +123,9 @@ def fill_profile(
     tens = tens if max(-low, high) * tens < 1e14 else 0.0
     if tens:
         low, high = -grid_floor(-low, tens) / tens, grid_floor(high, tens) / tens
-    out.low, out.high, out.tens, out.step, out.slack, out.shares[0] = (
-        low + 0.0,
-        high + 0.0,
-        tens,
-        0.0,
-        0.0,
-        0.0,
-    )
+    out.low, out.high = low + 0.0, high + 0.0
+    out.tens, out.step = tens, 0.0
+    out.slack, out.shares[0] = 0.0, 0.0
     mean, std = frame.origin + own.mean * frame.width, own.std * frame.width
     reach = std * (4 + 2 * sqrt(own.fourth))
     first, last = rounded_in(out, mean - reach), rounded_in(out, mean + reach)
@@ -219,15 +214,11 @@ def sum_between(profile: pointer[Profile], start: double, stop: double, pivot: d
     total, piled, rest = 0.0, 0.0, 1 - profile.pile
     if profile.pile:
         before = share_below(profile, profile.piled, False)
-        early, late = (
-            min(max(start - before, 0.0), profile.pile),
-            min(max(stop - before, 0.0), profile.pile),
-        )
-        piled, start, stop = (
-            (late - early) * (profile.piled - pivot),
-            (start - early) / rest,
-            (stop - late) / rest,
-        )
+        early = min(max(start - before, 0.0), profile.pile)
+        late = min(max(stop - before, 0.0), profile.pile)
+        piled = (late - early) * (profile.piled - pivot)
+        start = (start - early) / rest
+        stop = (stop - late) / rest
     for j in range(profile.count):
         a, b = max(start, profile.shares[j]), min(stop, profile.shares[j + 1])
         if a < b:

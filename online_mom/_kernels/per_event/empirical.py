@@ -1,6 +1,4 @@
-"""Reading the data's own distribution from local moments, and the compiled half of
-`LocalMoments`.
-"""
+"""The data's own distribution from local moments, and the compiled half of `LocalMoments`."""
 
 from typing import Any
 
@@ -49,9 +47,7 @@ def empirical_of(local: LocalSums) -> "Empirical":
 @cython.no_gc
 @cclass
 class Empirical:
-    """The distribution of the values as they were. Each bin's profile is fitted when first
-    needed.
-    """
+    """The distribution of the values as they were. A bin's profile is fitted when needed."""
 
     local: LocalSums
     own: pointer[Histogram]
@@ -183,11 +179,9 @@ class Empirical:
         table: double[:, ::1] = np.empty((3, len(values)))
         for j in range(len(values)):
             x: double = values[j]
-            table[0, j], table[1, j], table[2, j] = (
-                x,
-                self.tail(x, False, False),
-                self.tail(x, False, True),
-            )
+            table[0, j] = x
+            table[1, j] = self.tail(x, False, False)
+            table[2, j] = self.tail(x, False, True)
         return np.asarray(table)
 
     @cfunc
@@ -213,9 +207,7 @@ class Empirical:
     @cfunc
     @exceptval(-1.5, check=True)
     def score(self, x: double, side: cython.int, n: double) -> double:
-        """One less the chance of a value so far out, in one tail or, for a `side` of 0, in
-        either.
-        """
+        """One less the chance of a value so far out: in one tail, or in either if `side` is 0."""
         if side:
             return 1 - self.rarity(x, side > 0, n)
         lower, upper = self.rarity(x, False, n), self.rarity(x, True, n)

@@ -31,9 +31,8 @@ class Scope(Stream):
     _leaf = declare(Stream, visibility="readonly")  # the accumulator or estimator at the core
     _n_keys = declare(cython.int, visibility="readonly")
     _timing = declare(cython.int, visibility="readonly")
-    _erasing = declare(
-        longlong, visibility="readonly"
-    )  # the least jump in time that erases the state
+    # The least jump in time that erases the state.
+    _erasing = declare(longlong, visibility="readonly")
     _max_jump = declare(longlong, visibility="readonly")  # for a feed that runs in the future
     _zoned = declare(cython.bint, visibility="readonly")
     shortcut: cython.bint  # the template takes single numbers, which may need no Event

@@ -95,9 +95,7 @@ class Plan:
     @ccall
     @cython.exceptval(-1)
     def leverage(self, stream: Stream, x: Any, open_ended: cython.bint) -> double:
-        """As the solution's. If `open_ended`, any indicator could be a feature, had it been
-        seen.
-        """
+        """As the solution's. If `open_ended`, an unseen indicator could be a feature too."""
         record, count = as_record(x), self.solution.size - 1
         for name, value in record.items() if open_ended else ():
             if (
@@ -254,10 +252,8 @@ class LeastSquares(Examples):
                 return NAN, NAN, NAN
             size: double = state.sums.sample_size
             weight = sums_of(state.sums.row, state.sums.layout.shape.width)[0].hi
-            freedom, spread = (
-                size - used,
-                size / weight + plan.leverage(self, record, self.open_ended),
-            )
+            freedom = size - used
+            spread = size / weight + plan.leverage(self, record, self.open_ended)
             scale = (
                 spread
                 if spread == INFINITY

@@ -49,9 +49,8 @@ def own_methods(cls: Any) -> None:
             signature, text = cls._documented[name]
             doc = f"{name}($self, {signature})\n--\n\n{text}".encode()
             size: cython.Py_ssize_t = len(doc) + 1
-            memory = cast(
-                pointer[PyMethodDef], allocate(sizeof(PyMethodDef) + size)
-            )  # kept for good
+            # This is never freed.
+            memory = cast(pointer[PyMethodDef], allocate(sizeof(PyMethodDef) + size))
             memory[0], definition = definition[0], memory
             definition.ml_doc = cast(
                 cython.p_char, memcpy(memory + 1, cast(cython.p_char, doc), size)
@@ -155,9 +154,8 @@ class Stream:
 
     def _add_batch(self, batch: Batch) -> None:
         state = self._state
-        part: State = (
-            None if batch.ragged else state.summed(batch, self.field.support)
-        )  # without the lock
+        # This is summed without the lock.
+        part: State = None if batch.ragged else state.summed(batch, self.field.support)
         if part is None:
             self._check(batch)
         try:
@@ -256,9 +254,7 @@ class Univariate(Stream):
         return True
 
     def update(self, x: Value, w: Value = 1.0, t: Any = None) -> None:
-        """Take in one value, with weight `w`. Its time `t` lets errors ignore the order of
-        arrival.
-        """
+        """Take in one value of weight `w`. With its time `t`, errors ignore arrival order."""
         if t is None:
             if not self.take_usual(x, w):
                 self.take(x, w)

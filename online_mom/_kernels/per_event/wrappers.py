@@ -5,9 +5,7 @@ from typing import Any
 import cython
 from cython import cast, cclass, cfunc, declare, double, final
 
-from online_mom.errors import (
-    NoFit,
-)
+from online_mom.errors import NoFit
 
 if not cython.compiled:
     from ..input.events import Event

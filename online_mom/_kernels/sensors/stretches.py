@@ -33,12 +33,8 @@ class Outlet:
     def into(self, state: State) -> "Outlet":
         """One with the same settings, that passes on everything."""
         other: Outlet = Outlet.__new__(Outlet)
-        other.per, other.max_gap, other.largest, other.plain = (
-            self.per,
-            self.max_gap,
-            self.largest,
-            self.plain,
-        )
+        other.per, other.max_gap = self.per, self.max_gap
+        other.largest, other.plain = self.largest, self.plain
         other.state, other.floor, other.ceiling = state, NEVER, LLONG_MAX
         return other
 

@@ -56,10 +56,8 @@ def fill_contrasts(
             means[k] += own[k] * (terms_in(cell)[0] / weight)
         before, squares = before + share, squares + share * share
     for i in range(blocks.count):
-        own, share = (
-            out + COSINES * i,
-            max(cell_at(blocks, shape, i).squared_weight, 0.0) / squared_weight,
-        )
+        own = out + COSINES * i
+        share = max(cell_at(blocks, shape, i).squared_weight, 0.0) / squared_weight
         for k in range(COSINES):
             own[k] -= means[k]
             norms[k] += own[k] * own[k] * share

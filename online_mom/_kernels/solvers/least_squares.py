@@ -239,9 +239,7 @@ class Solution:
     @cfunc
     @exceptval(check=False)
     def spans(self, products: pointer[Wide]) -> cython.bint:
-        """Whether the features explain a column, given its square and then its product with
-        each.
-        """
+        """Whether the features explain a column, given its square and its product with each."""
         left = products[0]
         self.reduce(products)
         for k in range(1, self.size - 1):

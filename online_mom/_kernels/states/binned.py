@@ -120,12 +120,8 @@ class Binned(Keyed):
     @cfunc
     def copy_into(self, other: Scoped) -> cython.int:
         same = cast(Binned, other)
-        same.ticks, same.timed, same.first, same.last = (
-            self.ticks,
-            self.timed,
-            self.first,
-            self.last,
-        )
+        same.ticks, same.timed = self.ticks, self.timed
+        same.first, same.last = self.first, self.last
         return Keyed.copy_into(self, other)
 
     @cfunc

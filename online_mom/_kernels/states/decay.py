@@ -255,12 +255,8 @@ class Decay(Scoped):
     @cfunc
     def copy_into(self, other: Scoped) -> cython.int:
         same = cast(Decay, other)
-        same.ticks, same.origin, same.rest, same.busy = (
-            self.ticks,
-            self.origin,
-            self.rest,
-            self.busy,
-        )
+        same.ticks, same.origin = self.ticks, self.origin
+        same.rest, same.busy = self.rest, self.busy
         same.factor = 0
         return Scoped.copy_into(self, other)
 

@@ -151,9 +151,7 @@ class Lags(State):
         if batch.t is not None:
             batch = self.in_time(batch)
         count = min(1 + (batch.size >> 18), 8)
-        slabs = [
-            batch[batch.size * i // count : batch.size * (i + 1) // count] for i in range(count)
-        ]
+        slabs = batch.in_parts(count)
         states = [self.copy()] + [self.blank() for _ in slabs[1:]]
         for i in range(1, count):
             states[i].follow(self, batch.size * i // count, batch.size if batch.w is None else 1)
@@ -193,12 +191,8 @@ class Lags(State):
     @exceptval(check=False)
     def take_ends(self, other: "Lags") -> cython.void:
         memcpy(self.head, other.head, 2 * self.reach * sizeof(Reading))
-        self.steps, self.n_late, self.first, self.last = (
-            other.steps,
-            other.n_late,
-            other.first,
-            other.last,
-        )
+        self.steps, self.n_late = other.steps, other.n_late
+        self.first, self.last = other.first, other.last
 
     @cfunc
     @exceptval(-1)

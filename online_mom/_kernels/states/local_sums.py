@@ -45,9 +45,8 @@ if not cython.compiled:
     from .protocol import State
 
 
-FAINTEST_BIN = declare(
-    cython.const[double], 2.0**-64
-)  # of the weight, below which a faded bin goes
+# The share of the weight below which a faded bin goes.
+FAINTEST_BIN = declare(cython.const[double], 2.0**-64)
 
 
 @ccall
@@ -95,9 +94,8 @@ class LocalSums(State):
 
     @ccall
     def follow(self, earlier: State, skipped: longlong, size: longlong) -> cython.int:
-        self.histogram.grain = cast(
-            LocalSums, earlier
-        ).histogram.grain  # as the merge would make it
+        # The merge would make it this coarse anyway.
+        self.histogram.grain = cast(LocalSums, earlier).histogram.grain
         return 0
 
     @ccall
@@ -166,12 +164,8 @@ class LocalSums(State):
         for i in range(own.count):
             at = own.bins + i
             kept = factor if at.w * factor > 1e-290 else 0.0
-            at.w, at.m2, at.m3, at.m4 = (
-                at.w * kept or 1e-290,
-                at.m2 * kept,
-                at.m3 * kept,
-                at.m4 * kept,
-            )
+            at.w, at.m2 = at.w * kept or 1e-290, at.m2 * kept
+            at.m3, at.m4 = at.m3 * kept, at.m4 * kept
             left = left or kept > 0
         return left
 

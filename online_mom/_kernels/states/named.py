@@ -38,7 +38,8 @@ if not cython.compiled:
     from .absence import judged, late_variable
     from .locking import Shared
     from .protocol import ABSENT_IS_ZERO, LATE_IS_NOTED, LATE_IS_REFUSED, State, Tally
-    from .sums import INDEPENDENT, Sums, empty_sums, new_sums, rearranged
+    from .rearranging import rearranged
+    from .sums import INDEPENDENT, Sums, empty_sums, new_sums
 
 
 def open_sums(order: int, counts: bool, rule: int, independent: bool) -> "NamedSums":
@@ -163,17 +164,13 @@ class NamedSums(Shared):
 
     @ccall
     def mostly_lacking(self) -> cython.bint:
-        """Whether most events were skipped for lack of a variable: under decay, most recent
-        ones.
-        """
+        """Whether most events, or under decay most recent ones, lacked a variable."""
         if self.sums.has_faded():
             return self.lacking_weight > self.sums.weight
         return self.n_lacking > self.sums.row.n
 
     def filled_in(self) -> list[Any]:
-        """The variables that were taken as 0 in some events, and then proved to be no
-        indicators.
-        """
+        """The variables that were taken as 0 in some events, and then proved no indicators."""
         flags = variables_of(self.sums.row)
         return self.measured_beyond(
             {self.names[v] for v in range(len(self.names)) if not flags[v].flags & FILLED}

@@ -5,17 +5,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import (
-    cast,
-    ccall,
-    cclass,
-    cfunc,
-    declare,
-    double,
-    exceptval,
-    final,
-    longlong,
-)
+from cython import cast, ccall, cclass, cfunc, declare, double, exceptval, final, longlong
 
 if not cython.compiled:
     from ..input.clock import NEVER, extremes_of, floored

@@ -271,9 +271,7 @@ class State:
 
     @cfunc
     def find_variables(self, arriving: cython.bint, t: longlong, found: dict) -> cython.int:
-        """Note the variables that will still be here at `t`, and if one more event is
-        `arriving`.
-        """
+        """Note the variables that will be left at `t`, once an event that is `arriving` is in."""
         return 0
 
     @cfunc

@@ -266,10 +266,8 @@ class Ranks(State):
             require(0 <= own.winnings[i] <= 1e250, "the evidence is out of range")
             own.total += own.winnings[i]
         own.count = len(marks)
-        last, numbers = (
-            data.get("last_evidence", (0.0,) * BETS),
-            data.get("model", (0.0,) * NUMBERS),
-        )
+        last = data.get("last_evidence", (0.0,) * BETS)
+        numbers = data.get("model", (0.0,) * NUMBERS)
         require(len(last) == BETS and len(numbers) == NUMBERS, "a drift detector is incomplete")
         require(
             all([abs(number) <= DBL_MAX for number in last + numbers]) and numbers[0] >= 0,

@@ -116,15 +116,10 @@ class Schedule(Shared):
         if event.x == event.x and w:
             self.locate(event.t)
             single, x = declare(double[7]), event.numbers()
-            single[0], single[1], single[2], single[3], single[4], single[5], single[6] = (
-                1,
-                w,
-                x[0],
-                x[1],
-                0,
-                0,
-                0,
-            )
+            single[0], single[1] = 1, w
+            single[2], single[3] = x[0], x[1]
+            single[4], single[5] = 0, 0
+            single[6] = 0
             sheet: double[:, ::1] = self.sheet(self.hour + 24 * (x[1] == 0))
             pool_slots(address(sheet[self.slot, 0]), single)
         return self.total.add(event, w)
@@ -144,10 +139,8 @@ class Schedule(Shared):
     @ccall
     def copy(self) -> State:
         other: Schedule = schedule_state(self.total.copy(), self.offset, self.holidays)
-        other.sheets, other.editions = (
-            {hour: own.copy() for hour, own in self.sheets.items()},
-            self.editions.copy(),
-        )
+        other.sheets = {hour: own.copy() for hour, own in self.sheets.items()}
+        other.editions = self.editions.copy()
         return other
 
     @cfunc

@@ -1,6 +1,4 @@
-"""The members of a keyed state, which can be copied, counted and faded without visiting them
-all.
-"""
+"""The members of a keyed state, to be copied, counted and faded without visiting them all."""
 
 import weakref
 from typing import Any
@@ -115,9 +113,7 @@ class Shelf:
 
     @cfunc
     def rewound(self, view: "Shelf") -> "Shelf":
-        """A shelf with the members of a copy that nobody needs any more. This takes little
-        memory.
-        """
+        """A shelf with the members of a copy that nobody needs any more, in little memory."""
         if view.source is not self:
             return view
         for key, state in view.states.items():

@@ -2,7 +2,7 @@
 
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
@@ -29,7 +29,6 @@ if not cython.compiled:
     from ..arithmetic.memory import allocate
     from ..arithmetic.threads import in_threads
     from ..arithmetic.wide import Wide
-    from ..blocks.block_bytes import read_blocks, write_blocks
     from ..blocks.chunk_placing import Site
     from ..blocks.edges import FIRST_CELL, edges_like
     from ..blocks.joining import join_cells
@@ -42,24 +41,11 @@ if not cython.compiled:
         settled_cells,
         take_back,
     )
-    from ..blocks.storage import (
-        Blocks,
-        blocked,
-        cell_at,
-        cell_bytes,
-        cells_like,
-        disown,
-        pivots_in,
-        scale_cells,
-        settle,
-        terms_in,
-    )
+    from ..blocks.storage import Blocks, cell_at, cells_like, disown, scale_cells, settle
     from ..input.clock import EARLIEST, LATEST, NEVER
     from ..input.columns import ANYTHING, Support
     from ..input.events import Batch, Event
     from ..input.places import EDGES, IN_ORDER, NOWHERE, TICKED, TIMED, Place
-    from ..input.saved_values import require
-    from ..sums.batches import add_range, new_bench
     from ..sums.layout import Layout, full_layout
     from ..sums.readings import (
         MEAN,
@@ -74,10 +60,8 @@ if not cython.compiled:
     from ..sums.revert import DIGITS_LOST, NEVER_ADDED, revert_values, spread_of
     from ..sums.row import (
         FADED,
-        FILLED,
         SUBTRACTED,
         Row,
-        Shape,
         add_several,
         add_value,
         fade_row,
@@ -88,8 +72,12 @@ if not cython.compiled:
         sums_of,
         variables_of,
     )
-    from ..sums.row_bytes import check_row, move_row, saved_size
     from .protocol import State, Tally
+
+if not cython.compiled and TYPE_CHECKING:
+    from .rearranging import rearranged
+    from .sums_feeding import add_spans_to_rows, sum_range
+    from .sums_saving import dumped_blocks, dumped_rows, restore_blocks, restore_rows
 
 
 INDEPENDENT = declare(object, object())  # the `source` of sums that keep no blocks
@@ -165,9 +153,7 @@ class Sums(State):
     @cython.inline
     @cython.exceptval(check=False)
     def add_near(self, x: double, w: double, seconds: double) -> cython.bint:
-        """Take a value of a single variable if its time, however it is rounded, has an open
-        cell.
-        """
+        """Take a single value if its time, however it is rounded, has an open cell."""
         blocks, shape = self.blocks, address(self.layout.shape)
         if not blocks or self.source is not None or w == 0 or x != x:
             return False
@@ -211,9 +197,7 @@ class Sums(State):
     @cfunc
     @cython.exceptval(check=True)
     def slot(self) -> pointer[pointer[Blocks]]:
-        """Where the blocks are, once they are up to date and can be changed. Null if none are
-        kept.
-        """
+        """Where the blocks are, up to date and ready to change. Null if none are kept."""
         if self.source is INDEPENDENT:
             return cython.NULL
         self.fetch_blocks()
@@ -241,12 +225,8 @@ class Sums(State):
         if other.blocks:
             other.blocks.owners += 1
         disown(self.blocks)
-        self.blocks, self.scale, self.source, self.due = (
-            other.blocks,
-            other.scale,
-            other.source,
-            self.row.n,
-        )
+        self.blocks, self.scale = other.blocks, other.scale
+        self.source, self.due = other.source, self.row.n
 
     @cfunc
     @cython.exceptval(check=True)
@@ -265,10 +245,8 @@ class Sums(State):
     @cython.exceptval(check=True)
     def site(self, batch: Batch) -> Site:
         """Where the batch's rows go. It can be used without the GIL."""
-        site, shape = (
-            Site(self.slot(), batch.place, cython.NULL, 0.0, True),
-            address(self.layout.shape),
-        )
+        site = Site(self.slot(), batch.place, cython.NULL, 0.0, True)
+        shape = address(self.layout.shape)
         if self.blocks and self.blocks.owners > 1:  # the count of owners needs the GIL
             shared = self.blocks
             self.blocks = (
@@ -608,169 +586,12 @@ class Sums(State):
 
     def dump_many(self, states: list) -> Any:
         shape = address(self.layout.shape)
-        size = saved_size(shape.width, shape.size)
-        rows = bytearray(size * len(states))
-        out: cython.p_uchar = rows
-        state: Sums
-        for state in states:
-            move_row(out, state.row, shape, True)
-            out += size
-        return {"rows": rows} | dumped_blocks(states, shape)
+        return {"rows": dumped_rows(states, shape)} | dumped_blocks(states, shape)
 
     def restore_many(self, states: list, data: Any) -> None:
-        shape, rows = address(self.layout.shape), data["rows"]
-        size = saved_size(shape.width, shape.size)
-        fits = type(rows) is bytes and len(rows) == size * len(states)
-        require(fits, "a row has the wrong length")
-        source: cython.p_uchar = rows
-        state: Sums
-        for state in states:
-            move_row(source, state.row, shape, False)
-            check_row(state.row, shape)
-            state.due = state.row.n
-            source += size
+        restore_rows(states, data["rows"], address(self.layout.shape))
         if "blocks" in data and self.source is not INDEPENDENT:
-            restore_blocks(states, data["blocks"], shape)
-
-
-@cfunc
-def dumped_blocks(states: list, shape: pointer[Shape]) -> dict:
-    size: cython.Py_ssize_t = 0
-    state: Sums
-    for state in states:
-        state.fetch_blocks()
-        size += write_blocks(cython.NULL, state.blocks, state.scale, shape)
-    if size == len(states):
-        return {}
-    saved = bytearray(size)
-    out: cython.p_uchar = saved
-    for state in states:
-        out += write_blocks(out, state.blocks, state.scale, shape)
-    return {"blocks": saved}
-
-
-@cfunc
-def restore_blocks(states: list, saved: Any, shape: pointer[Shape]) -> cython.int:
-    require(type(saved) is bytes, "blocks are not binary")
-    source: cython.p_uchar = saved
-    room: cython.Py_ssize_t = len(saved)
-    state: Sums
-    for state in states:
-        size = read_blocks(source, room, address(state.blocks), address(state.scale), shape)
-        source, room = source + size, room - size
-    return require(room == 0, "there are more blocks than states")
-
-
-@ccall
-def sum_range(batch: Batch, support: Support, task: tuple) -> Sums:
-    """The task is blank sums and the rows that they are to take."""
-    part: Sums = task[0]
-    start: cython.Py_ssize_t = task[1]
-    stop: cython.Py_ssize_t = task[2]
-    shape, site = address(part.layout.shape), part.site(batch)
-    if len(batch.columns) != shape.width or not 0 <= start <= stop <= batch.size:
-        raise TypeError("the batch does not suit the layout")
-    bench = new_bench(shape, stop - start)
-    try:
-        with cython.nogil:
-            fits = add_range(
-                part.row, shape, batch.pointers, batch.weights, start, stop, support, bench, site
-            )
-    finally:
-        PyMem_Free(bench.row)
-    part.due = part.row.n
-    return part if fits else None
-
-
-def add_spans_to_rows(states: list, batch: Batch, bounds: Any, span: tuple[int, int]) -> None:
-    edges: longlong[::1] = bounds[span[0] : span[1] + 1]
-    first: cython.Py_ssize_t = span[0]
-    places: cython.size_t[:, ::1] = np.empty((span[1] - first, 3), np.uintp)
-    i: cython.Py_ssize_t
-    for i in range(len(places)):
-        state = cast(Sums, states[first + i])
-        site = state.site(batch)
-        places[i, 0], places[i, 1] = cast(cython.size_t, state.row), cast(cython.size_t, site.slot)
-        places[i, 2] = cast(cython.size_t, address(state.due))
-    shape = address(cast(Sums, states[0]).layout.shape)
-    bench = new_bench(shape, batch.size)
-    try:
-        with cython.nogil:
-            for i in range(places.shape[0]):
-                row = cast(pointer[Row], places[i, 0])
-                site.slot = cast(pointer[pointer[Blocks]], places[i, 1])
-                add_range(
-                    row,
-                    shape,
-                    batch.pointers,
-                    batch.weights,
-                    edges[i],
-                    edges[i + 1],
-                    ANYTHING,
-                    bench,
-                    site,
-                )
-                cast(cython.p_uint, places[i, 2])[0] = row.n
-    finally:
-        PyMem_Free(bench.row)
-
-
-@cfunc
-def rearranged(sums: Sums, layout: Layout, positions: list) -> Sums:
-    """The same data in another layout. A variable at position -1 was always 0."""
-    result = new_sums(layout, cython.NULL)
-    old, new = sums.layout.shape, layout.shape
-    source, target = sums_of(sums.row, old.width), sums_of(result.row, new.width)
-    result.row[0], result.due = sums.row[0], sums.row.n
-    result.source = INDEPENDENT if sums.source is INDEPENDENT else None
-    rearrange_blocks(sums, result, positions)
-    i: cython.int
-    for i in range(new.width):
-        if positions[i] >= 0:
-            variables_of(result.row)[i] = variables_of(sums.row)[cast(cython.int, positions[i])]
-        elif sums.row.n:
-            variables_of(result.row)[i].flags = FILLED | FADED * sums.has_faded()
-    appended = positions == [*range(old.width)] + [-1] * (new.width - old.width)
-    if appended and old.order == new.order and old.size <= new.size:
-        memcpy(target, source, old.size * sizeof(Wide))
-        return result
-    for i in range(new.size):
-        monomial = sorted([positions[v] for v in layout.terms.monomials[i]], reverse=True)
-        if -1 not in monomial:
-            target[i] = source[cast(cython.int, sums.layout.terms.index[tuple(monomial)])]
-    return result
-
-
-@cfunc
-def rearrange_blocks(sums: Sums, result: Sums, positions: list) -> cython.int:
-    old_shape, shape = address(sums.layout.shape), address(result.layout.shape)
-    old = sums.blocks_to_read()
-    if not old:
-        return 0
-    try:
-        blocks = result.blocks = cells_like(cython.NULL, shape, old.count)
-        old.capacity = blocks.capacity
-        blocks[0] = old[0]
-        memset(cell_at(blocks, shape, -1), 0, (blocks.count + 1) * cell_bytes(shape))
-        i: cython.int
-        j: cython.int
-        k: cython.int
-        for i in range(shape.width):
-            j = positions[i]
-            pivots_in(blocks)[i] = pivots_in(old)[j] if j >= 0 else 0.0
-        for i in range(-1, blocks.count):
-            cell_at(blocks, shape, i)[0] = cell_at(old, old_shape, i)[0]
-        index = sums.layout.block_terms.index
-        for k in range(blocked(shape).size):
-            monomial = sorted(
-                [positions[v] for v in result.layout.block_terms.monomials[k]], reverse=True
-            )
-            j = index.get(tuple(monomial), -1)
-            for i in range(-1, blocks.count if j >= 0 else -1):
-                terms_in(cell_at(blocks, shape, i))[k] = terms_in(cell_at(old, old_shape, i))[j]
-    finally:
-        disown(old)
-    return 0
+            restore_blocks(states, data["blocks"], address(self.layout.shape))
 
 
 def summaries(states: list[State], like: State) -> Any:

@@ -38,9 +38,8 @@ class Leg:
     first = declare(longlong, visibility="readonly")  # of its times
     last = declare(longlong, visibility="readonly")
     head: tuple  # its first readings
-    cut: (
-        longlong  # the stretches before this follow from the head, and the later ones are passed on
-    )
+    # The stretches before this follow from the head, and the later ones are passed on.
+    cut: longlong
     follower: Follower
 
     @cfunc
@@ -68,12 +67,8 @@ def timeline_state(
     """Unless the inner state `merges`, no head is kept back."""
     line: Timeline = Timeline.__new__(Timeline)
     line.begin(prototype)
-    line.follower, line.outlet, line.merges, line.legs = (
-        follower,
-        outlet.into(prototype.blank()),
-        merges,
-        [],
-    )
+    line.follower, line.outlet = follower, outlet.into(prototype.blank())
+    line.merges, line.legs = merges, []
     return line
 
 
@@ -121,9 +116,7 @@ class Timeline(Scoped):
     def add_batch(self, batch: Batch) -> cython.int:
         count = min(batch.size >> 20, 8) if self.outlet.plain else 1
         if count > 1:  # in threads, each with a leg of its own, if those prove to be in order
-            slabs = [
-                batch[batch.size * i // count : batch.size * (i + 1) // count] for i in range(count)
-            ]
+            slabs = batch.in_parts(count)
             lines = in_threads(self.leg_of, slabs)
             ends = [self.present_leg().last if self.legs else NEVER] + [each.now for each in lines]
             if all([ends[i] <= lines[i].first for i in range(count)]):
@@ -203,15 +196,12 @@ class Timeline(Scoped):
     def snapshot(self) -> State:
         result = self.outlet.state.copy_to_read()
         if self.legs:
-            outlet, start = (
-                self.outlet.into(result),
-                new_leg(NEVER, NEVER, (), NEVER, self.follower.blank()),
-            )
+            outlet = self.outlet.into(result)
+            start = new_leg(NEVER, NEVER, (), NEVER, self.follower.blank())
             self.bridge([start, *self.legs], outlet).follower.finish(self.now, outlet)
         if result.minds_lengths() and self.now != NEVER:
-            result.advance(
-                self.now - 1
-            )  # a reading at an edge has yet to hold in the next interval
+            # A reading at an edge has yet to hold in the next interval.
+            result.advance(self.now - 1)
             result.trim_stretches()
         return result
 

@@ -85,10 +85,8 @@ class Layout:
 
     def __init__(self, terms: Terms, blocked: Terms, width: int, order: int, counts: bool) -> None:
         self.terms, self.block_terms, self.order, self.counts = terms, blocked, order, counts
-        self.shape, self.block_shape = (
-            shape_of(terms, width, order),
-            shape_of(blocked, width, order),
-        )
+        self.shape = shape_of(terms, width, order)
+        self.block_shape = shape_of(blocked, width, order)
         self.sources = places_among(terms, blocked)
         self.shape.blocked = cython.address(self.block_shape)
         self.shape.sources = start_of(self.sources)

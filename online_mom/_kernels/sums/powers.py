@@ -35,12 +35,8 @@ PLAIN_NOISE = declare(cython.const[double], 2e-6)
 def sum_unweighted(
     out: pointer[Wide], variable: pointer[Variable], x: pointer[double], count: cython.int
 ) -> cython.void:
-    hi, lo, low, high = (
-        declare(double[16]),
-        declare(double[16]),
-        declare(double[16]),
-        declare(double[16]),
-    )
+    hi, lo = declare(double[16]), declare(double[16])
+    low, high = declare(double[16]), declare(double[16])
     second, third, fourth = declare(double[16]), declare(double[16]), declare(double[16])
     totals, checksums = declare(double[48]), declare(cython.ulonglong[16])
     pivot = variable.pivot
@@ -70,11 +66,9 @@ def sum_unweighted(
             totals[lane] += second[lane]
             totals[lane + 16] += third[lane]
             totals[lane + 32] += fourth[lane]
-    out[0], out[1], out[5] = (
-        Wide(count, 0.0),
-        minus(fold(hi, lo), exact_product(count, pivot)),
-        Wide(count, 0.0),
-    )
+    out[0] = Wide(count, 0.0)
+    out[1] = minus(fold(hi, lo), exact_product(count, pivot))
+    out[5] = Wide(count, 0.0)
     out[2], out[3], out[4] = fold_plain(totals), fold_plain(totals + 16), fold_plain(totals + 32)
     variable.low, variable.high = fold_extent(low, high)
     for lane in range(LANES):
@@ -93,12 +87,8 @@ def sum_weighted(
     count: cython.int,
 ) -> cython.void:
     """Every weight must be above 0, or the extremes would be wrong."""
-    hi, lo, low, high = (
-        declare(double[48]),
-        declare(double[48]),
-        declare(double[16]),
-        declare(double[16]),
-    )
+    hi, lo = declare(double[48]), declare(double[48])
+    low, high = declare(double[16]), declare(double[16])
     plain, checksums = declare(double[48]), declare(cython.ulonglong[16])
     pivot = variable.pivot
     lane: cython.int

@@ -11,6 +11,9 @@ from online_mom._kernels import NEEDS_TIME
 from ..cells import Chunk, TimeColumn
 from ..job import Job
 
+DAY = 86_400
+SKEW = 60.0  # seconds by which clocks that are right may differ
+
 Key: TypeAlias = tuple[str | None, ...]  # a part for each --by
 
 

@@ -8,13 +8,12 @@ from typing import Any
 
 from online_mom.reports.for_people import span_text
 
-from .feed_events import Event, Key, Reject
+from .feed_events import DAY, SKEW, Event, Key, Reject
 
 _DOUBTS = 3  # events that go on from before a jump, after which it is bad
 _MOST_WAITING = 8
 _GAPS_KEPT, _USUAL_GAPS = 5, 3  # a step of up to three of the key's usual gaps is no jump
-_UNSET, _SET = 86_400, 1e9  # a first time on 1 January 1970, and then one after 2001
-_SKEW = 60.0  # seconds by which clocks that are right may differ
+_UNSET, _SET = DAY, 1e9  # a first time on 1 January 1970, and then one after 2001
 
 
 @dataclass(slots=True)
@@ -66,7 +65,7 @@ class Jumps:
         return jump != time >= jump - self._limit or is_shuffled or is_full
 
     def _is_jump(self, time: float, clock: _Clock, arrival: float) -> bool:
-        if abs(time - arrival) <= _SKEW:  # the computer's clock vouches for it
+        if abs(time - arrival) <= SKEW:  # the computer's clock vouches for it
             return False
         if clock.latest == -math.inf:
             return time - self._now > self._limit or (time < _UNSET and self._now > _SET)
@@ -99,7 +98,7 @@ class Jumps:
             reject(event, why, self._column)
 
     def _is_likely(self, event: Event, doubts: int) -> bool:
-        return not doubts and event.time - max(self._now, self._heard) <= max(self._limit, _SKEW)
+        return not doubts and event.time - max(self._now, self._heard) <= max(self._limit, SKEW)
 
     def likely(self) -> Sequence[Event]:
         """The waiting events against which nothing speaks so far."""

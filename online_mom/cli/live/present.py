@@ -7,9 +7,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from .feed_events import Event, Key
+from .feed_events import DAY, Event, Key
 
-_DAY = 86_400
 _MOST_CLOCKS = 20  # that can be passed over for being ahead
 _ALONE = 10  # events in a row, after which the other keys are taken to be quiet
 
@@ -51,7 +50,7 @@ class Present:
             against = sum(now - latest[key] <= 2 * lag for key, lag in lagging.items())
             count = len(ranked) - len(rest)
             is_upheld = lead > self._slack or (self._speaker == ranked[0] and self._run >= _ALONE)
-            is_sudden = rest and count == 1 and now - latest[rest[0]] > _DAY and not is_upheld
+            is_sudden = rest and count == 1 and now - latest[rest[0]] > DAY and not is_upheld
             if against < count and not is_sudden:
                 break
             ranked = rest

@@ -28,14 +28,14 @@ class History:
     def __init__(self) -> None:
         self.taken = 0  # an event's place is how many were taken before it
         self.places: dict[int, int] = {}  # of the latest event with each hash
-        self.twins: set[int] = set()  # events that were taken more than once
+        self.recurring: set[int] = set()  # events that were taken more than once
         self.landmarks: set[int] = set()  # forgotten events whose hashes divide by the stride
         self.stride = 1
         self._recent: deque[Marks] = deque()
 
     def add(self, marks: Marks) -> None:
         if marks[0] in self.places:
-            self.twins.add(marks[0])
+            self.recurring.add(marks[0])
         self._recent.append(marks)
         for mark in marks:
             self.places[mark] = self.taken
@@ -47,7 +47,7 @@ class History:
         for mark in marks:
             if self.places.get(mark) == place:
                 del self.places[mark]
-                self.twins.discard(mark)
+                self.recurring.discard(mark)
         if marks[0] % self.stride == 0:
             self.landmarks.add(marks[0])
         if len(self.landmarks) > _LANDMARKS:

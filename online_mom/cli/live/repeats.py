@@ -137,7 +137,7 @@ class Repeats:
     def _resumes_cycle(self, sender: _Sender, counter: int | None, mark: int) -> bool:
         """A run may begin with a replay, so there a look-alike needs more to count at once."""
         is_next = counter is not None and sender.step(sender.counter, counter) == 1
-        return is_next and mark != sender.first and sender.last in self._history.twins
+        return is_next and mark != sender.first and sender.last in self._history.recurring
 
     def _departs(self, sender: _Sender, counter: int | None, id_mark: int) -> bool:
         """Whether this new event carries on the run of look-alikes, which is then no replay."""
@@ -154,7 +154,7 @@ class Repeats:
         if self._timed or counter is None:
             return
         if self.strict and (opening or (mark == sender.first != sender.last and not sender.echo)):
-            sender.is_unsure = mark in self._history.twins
+            sender.is_unsure = mark in self._history.recurring
         if sender.suspects and sender.step(sender.echo, counter) <= _LONGEST_STEP:
             sender.suspects.append(event)
         elif counter != sender.echo:

@@ -10,13 +10,12 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from .feed_events import Event, Key
+from .feed_events import DAY, SKEW, Event, Key
 
-_YEAR, _DAY = 31_556_952, 86_400
+_YEAR = 31_556_952
 _RETURNS = 3  # events in a row that go on from before a step, after which it is taken back
 _LONGEST, _LONGEST_FIRST = 1000, 8  # events after a step, or from the start, that can be wrong
 _MOST_MARKS = 3
-_SKEW = 60.0  # a time this close to the computer's clock is right
 _fields = attrgetter("before", "after", "part", "lines", "behind", "returns")
 
 
@@ -53,12 +52,12 @@ class Undo(NamedTuple):
 
 
 def _near_new_year(time: float, days: int) -> bool:
-    return (time + 2 * _DAY) % _YEAR < (days + 2) * _DAY
+    return (time + 2 * DAY) % _YEAR < (days + 2) * DAY
 
 
 def _may_be_unset(time: float) -> bool:
     """Clocks start from some 1 January, such as that of 1970, 2000 or 2016."""
-    return time < 51 * _YEAR - 2 * _DAY and _near_new_year(time, 8)
+    return time < 51 * _YEAR - 2 * DAY and _near_new_year(time, 8)
 
 
 class Setbacks:
@@ -80,7 +79,7 @@ class Setbacks:
                 course = self._courses[key] = _Course()
             step = time - course.latest
             is_long = step == math.inf or (step > self._limit and step > 10 * course.usual)
-            if is_long and abs(time - arrival) > _SKEW:
+            if is_long and abs(time - arrival) > SKEW:
                 course.marks = [*course.marks, _Mark(course.latest, time)][-_MOST_MARKS:]
                 yield Keep(key, course.marks[-1], step == math.inf)
                 if step < math.inf:  # so that long steps become usual, if they keep coming

@@ -13,7 +13,7 @@ from online_mom.reports.fits import key_titles
 from ..cells import TimeColumn
 from ..job import Job
 from .alarms import Alarm, Alarms
-from .feed_events import Event, Key, Reject, add_events, goes_by_time
+from .feed_events import DAY, Event, Key, Reject, add_events, goes_by_time
 from .jumps import Jumps
 from .key_states import advanced_apart, refilled, saved_part, with_part
 from .pairing import Pairing
@@ -21,7 +21,6 @@ from .present import Present
 from .repeats import Repeats
 from .setbacks import Keep, Setbacks, Undo
 
-_DAY = 86_400
 _SLACK = 300  # the most seconds by which the keys' clocks may differ and yet agree
 
 
@@ -49,7 +48,7 @@ class Tracker:
         self.any_whole = False  # whether an event of this run has had all its values
         self._pairing = Pairing(job) if len(job.wanted["numbers"]) > 1 or job.readings else None
         # A reading that is held makes every earlier one late, so there any jump does harm.
-        limit = 0 if job.readings else min(state._erasing / 1e9, _DAY)
+        limit = 0 if job.readings else min(state._erasing / 1e9, DAY)
         self._jumps = Jumps(limit, job.time) if job.time and goes_by_time(state) else None
         erasing = state._erasing / 1e9 if self._jumps else math.inf
         self._setbacks = Setbacks(erasing) if self._jumps else None
