@@ -1,6 +1,6 @@
 """Users' columns as numpy arrays that the kernels can read, with NaN for missing."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cache
 from importlib.util import find_spec
 from numbers import Real
@@ -23,7 +23,8 @@ from online_mom.indexes import has
 SLICE = 1 << 18
 _READY = {np.dtype(np.float64), np.dtype(np.float32)}
 _WHOLE = {np.dtype(np.int64), np.dtype(np.int32)}
-_EXACT = 2**53  # doubles hold every integer up to here
+_ARROW_INTERVAL = 37  # the id of its type month_day_nano_interval
+EXACT = 2**53  # doubles hold every integer up to here
 
 
 def as_column(values: Any, place: str = "") -> np.ndarray:
@@ -34,8 +35,8 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
         return np.where(np.ma.getmaskarray(values), np.nan, _unmasked(values, place))
     elif has(values, "__array__"):
         values = decoded(values)
-        if _holds_decimals(values):
-            return _of_decimals(values, place)
+        if convert := _converter_of(values):
+            return convert(values, place)
         array = (
             values.to_numpy()
             if has(values, "has_nulls") or has(values, "iloc")
@@ -77,11 +78,16 @@ def decoded(values: Any) -> Any:
     return values.cast(values.type.value_type) if encoded else values
 
 
-def _holds_decimals(values: Any) -> bool:
-    """Whether polars or Arrow holds these as decimals, of which numpy would make objects."""
+def _converter_of(values: Any) -> Callable[[Any, str], np.ndarray] | None:
+    """For the types of polars and Arrow that numpy lacks."""
     dtype = dtype_of(values)
-    kind = type(dtype.pyarrow_dtype if has(dtype, "pyarrow_dtype") else dtype)
-    return kind.__name__.startswith("Decimal") and has_arrow()
+    dtype = dtype.pyarrow_dtype if has(dtype, "pyarrow_dtype") else dtype
+    name = type(dtype).__name__
+    if name == "DataType" and has(dtype, "bit_width") and dtype.id == _ARROW_INTERVAL:
+        return _of_intervals
+    if name.endswith("Int128"):
+        return numbers_of
+    return _of_decimals if name.startswith("Decimal") and has_arrow() else None
 
 
 @cache
@@ -117,12 +123,23 @@ def _of_decimals(values: Any, place: str) -> np.ndarray:
     return result
 
 
+def _of_intervals(values: Any, place: str) -> np.ndarray:
+    """Arrow's months, days and nanoseconds, as which DuckDB gives a duration."""
+    column = as_arrow(values).combine_chunks()
+    fields = [("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")]
+    parts = np.frombuffer(column.buffers()[1] or b"", fields, len(column), 16 * column.offset)
+    known = column.is_valid().to_numpy(zero_copy_only=False)
+    if parts["months"][known].any():
+        raise InvalidObservation(f"a duration{place} needs a unit of fixed length, not months")
+    return np.where(known, parts["days"] * 86400.0 + parts["nanoseconds"] / 1e9, np.nan)
+
+
 def _may_have_rounded(values: Any) -> bool:
     """Whether these are long integers, which numpy takes for floats if some are null."""
     dtype = dtype_of(values)
     if isinstance(dtype, np.dtype):
         return False
-    return str(dtype).lower().lstrip("u").startswith(("int64", "int128"))
+    return str(dtype).lower().lstrip("u").startswith("int64")
 
 
 def slices(values: Any) -> list[Any]:
@@ -147,9 +164,7 @@ def _unmasked(values: np.ma.MaskedArray, place: str) -> np.ndarray:
 
 
 def _is_wide(array: np.ndarray) -> bool:
-    return bool(
-        array.size and (np.fmax.reduce(array) >= _EXACT or np.fmin.reduce(array) <= -_EXACT)
-    )
+    return bool(array.size and (np.fmax.reduce(array) >= EXACT or np.fmin.reduce(array) <= -EXACT))
 
 
 @cache

@@ -21,7 +21,6 @@ _TOTALS = {
     "answered": _ONE - _LOST,
     "abandoned": _LOST,
     "never_queued": _LOST - _GAVE_UP,
-    "queued": _ONE - _LOST + _GAVE_UP,
     "gave_up": _GAVE_UP,
     "in_time": _IN_TIME,
     "handled": _HANDLED,

@@ -24,6 +24,7 @@ from online_mom.callcenter.workload import Handling, handling_of, patience_of
 from online_mom.contract import Contract
 from online_mom.errors import Error, NotEnoughData
 from online_mom.reports.frames import frame_library
+from online_mom.scopes.keyed import Grouped
 from online_mom.scopes.spans import SECOND
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -71,6 +72,8 @@ def plan(
     occupancy of at most `max_occupancy`. `agents` are so many more that a `shrinkage` share of
     them may be away. `backend` is "pandas", "polars" or "pyarrow".
 
+    A `Grouped` of such histories gives each queue's own plan, with a first column `key`.
+
     >>> history = om.Tumbling(Calls(within=20), period=1800)
     >>> mondays = np.array(["2026-03-02T09", "2026-03-09T09", "2026-03-16T09"], "M8[s]")
     >>> t = (mondays[:, None] + np.arange(0, 1800, 30)).ravel()  # simulated: 60 calls on each
@@ -82,9 +85,22 @@ def plan(
     import narwhals
 
     library = frame_library(backend)
-    rows = shifts(history, Goals(target, shrinkage, max_occupancy))
-    columns = dict(zip(Shift._fields, map(list, zip(*rows, strict=True)), strict=True))
+    goals = Goals(target, shrinkage, max_occupancy)
+    titles: tuple[str, ...] = Shift._fields
+    if isinstance(history, Grouped) and history.n:
+        rows: list[Any] = [row for item in history.items() for row in _keyed_shifts(*item, goals)]
+        titles = ("key", *titles)
+    else:
+        rows = shifts(history, goals)
+    columns = dict(zip(titles, map(list, zip(*rows, strict=True)), strict=True))
     return narwhals.from_dict(columns, backend=library).to_native()
+
+
+def _keyed_shifts(key: Any, history: Any, goals: Goals) -> list[tuple[Any, ...]]:
+    try:
+        return [(key, *shift) for shift in shifts(history, goals)]
+    except NotEnoughData as error:
+        raise NotEnoughData(f"no plan for {key!r}: {error}. Drop it with pop()") from None
 
 
 def shifts(history: Any, goals: Goals) -> list[Shift]:
@@ -92,15 +108,14 @@ def shifts(history: Any, goals: Goals) -> list[Shift]:
     span, whole = span_of(intervals), intervals._plain()
     week = _Week(intervals)
     overall, patience, totals = handling_of(whole), patience_of(whole), whole._totals()
-    volumes = pooled_volumes(week.counts, week.weekdays)
+    offered = pooled_volumes(week.offered, week.weekdays).calls
+    volumes = pooled_volumes(week.queued, week.weekdays)
     ahts, variances = pooled_means(week.handle, week.handled, totals.handle_variance())
-    joined = totals["queued"] / totals["offered"]  # a caller who never queues needs no agent
-    queued, _ = pooled_means(week.queued, week.offered, joined * (1 - joined))
     rows = []
     for day, slot in zip(*np.nonzero(volumes.days), strict=True):
         calls, aht = float(volumes.calls[day, slot]), float(ahts[slot])
         days, noise = volumes.days[day, slot], volumes.noise[day, slot]
-        demand = forecast(calls * float(queued[slot]), span, days, volumes.spreads, noise)
+        demand = forecast(calls, span, days, volumes.spreads, noise)
         handling = Handling(aht, overall.variability, variances[slot] / aht**2)
         queue = Queue(demand, handling, whole.within, patience)
         service = queue.meeting(goals.target)
@@ -111,7 +126,8 @@ def shifts(history: Any, goals: Goals) -> list[Shift]:
         clock = datetime.min + timedelta(seconds=week.phase + slot * span)
         start = clock.strftime("%H:%M:%S" if span % 60 or week.phase % 60 else "%H:%M")
         given = service.agents, service.service_level, service.occupancy
-        rows.append(Shift(WEEKDAYS[day], start, calls, aht, agents, *given))
+        expected = max(float(offered[day, slot]), calls)
+        rows.append(Shift(WEEKDAYS[day], start, expected, aht, agents, *given))
     return rows
 
 
@@ -127,11 +143,13 @@ def _checked(history: Any) -> Any:
     check_period(intervals)
     if not intervals.n:
         raise NotEnoughData("history has no calls")
+    if history._n_keys:
+        raise Error("for a plan of each queue, put one Grouped outside the Tumbling")
     return intervals
 
 
 class _Week:
-    """A history by local day and interval of the day."""
+    """A history by local day and interval of the day. Only calls that `queued` need an agent."""
 
     def __init__(self, intervals: Any) -> None:
         parts, span = by_start(intervals), int(span_of(intervals))
@@ -142,25 +160,29 @@ class _Week:
         dates, days = np.unique(walls // DAY, return_inverse=True)
         slots, width = walls % DAY // span, DAY // span
         self.weekdays = (dates + 3) % 7  # 1970 began on a Thursday
+        totals = [calls._totals() for calls in parts.values()]
         # A day with no calls at all was a holiday, and is left out. An hour that a change of the
         # clock repeats counts once.
-        self.counts = np.zeros((len(dates), width))
-        np.maximum.at(self.counts, (days, slots), [*counts.values()])
-        shape = self.counts.sum(axis=0)
-        unseen = np.zeros(self.counts.shape, bool)
+        self.offered, self.queued = np.zeros((2, len(dates), width))
+        came = np.array([*counts.values()])
+        left = [own["never_queued"] / (own["offered"] or 1) for own in totals]
+        np.maximum.at(self.offered, (days, slots), came)
+        np.maximum.at(self.queued, (days, slots), came - came * left)
+        shape = self.queued.sum(axis=0)
+        unseen = np.zeros(self.queued.shape, bool)
         for weekday in set(self.weekdays):
             own = self.weekdays == weekday
-            unseen[own] = np.logical_or(*_closed_ends(self.counts[own].sum(axis=0), shape))
+            counted = self.queued[own].sum(axis=0)
+            unseen[own] = np.logical_or(*_closed_ends(counted, shape)) | (not counted.any())
         # The log may begin or end in the middle of a day, or of an interval.
-        unseen[0] |= _closed_ends(self.counts[0], shape)[0]
-        unseen[-1] |= _closed_ends(self.counts[-1], shape)[1]
+        unseen[0] |= _closed_ends(self.queued[0], shape)[0]
+        unseen[-1] |= _closed_ends(self.queued[-1], shape)[1]
         partial = np.isin([*counts], [*cut_short(intervals, counts)])
         unseen[days[partial], slots[partial]] = True
-        self.counts[unseen] = np.nan
-        totals = [calls._totals() for calls in parts.values()]
-        self.offered, self.queued, self.handled, self.handle = (
+        self.offered[unseen] = self.queued[unseen] = np.nan
+        self.handled, self.handle = (
             np.bincount(slots, [own.size(name) for own in totals], width)
-            for name in ("offered", "queued", "handled", "handle")
+            for name in ("handled", "handle")
         )
 
 

@@ -122,7 +122,8 @@ def _doubts(state: Any, job: Job) -> list[str]:
         raise om.Error(
             f"{calls.n_missing:,} calls lack a wait, a handle time or an outcome, and the figures "
             "would be wrong without them. If a blank means not abandoned, give a test such as "
-            f"--abandoned 'COLUMN==Y'. To leave them out, give --where '{wait}>=0' or the like"
+            f"--abandoned 'COLUMN==Y'. If a blank wait means no wait, write 0 there. To leave "
+            f"them out, give --where '{wait}>=0' or the like"
         )
     remark = (
         f"{untimed:,} answered calls have a handle time of 0, and are left out of aht. If they "

@@ -60,9 +60,12 @@ def _chunks(reader: Reader, job: Job) -> Iterator[Chunk]:
     series = SeriesChecks(job, job.time)
     for chunk in in_order(reader, job.time):
         if job.readings == "counter":
-            night.check(chunk)
+            night.add(chunk)
         series.add(chunk)
         yield chunk
+    if job.readings == "counter":
+        series.check_register()
+        night.check()
     series.check()
 
 

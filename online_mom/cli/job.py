@@ -40,8 +40,16 @@ class Job:
         }
 
     @property
+    def labels(self) -> tuple[str | None, str | None]:
+        """What x and y are called in a result, which for a counter is of its rate."""
+        x, y = ", ".join(self.x) or None, self.y
+        if self.readings != "counter":
+            return x, y
+        return (x, f"{y} an hour") if y else (f"{x} an hour", None)
+
+    @property
     def subject(self) -> str:
-        return " on ".join(filter(None, [self.y, ", ".join(self.x)]))
+        return " on ".join(filter(None, self.labels[::-1]))
 
     def grouped(self, template: Any) -> Any:
         """The state to feed: `template` by time or by rate if asked, and that for each key."""

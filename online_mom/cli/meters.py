@@ -12,6 +12,8 @@ import online_mom as om
 from online_mom.energy import Baseline, savings
 from online_mom.inference.estimate import Estimate
 
+from .falls import NO_REGISTER, Falls
+
 DAY = 86400
 
 
@@ -63,11 +65,12 @@ class Meter:
         self.step = step = float(np.median(steps[steps > 0]))
         if step > 1.5 * DAY:
             raise om.NotEnoughData(
-                "its readings are not hourly or daily: fit bills with ChangePoint"
+                "its readings are not hourly or daily: for bills, use ChangePoint in Python"
             )
         kept = _without_repeats(seconds, energy, step)
         seconds, temperatures, energy = seconds[kept], temperatures[kept], energy[kept]
         if study.counter:
+            _check_register(energy[np.isfinite(energy)])
             if study.zeros == "outages":  # a register that sticks catches up, so no energy is lost
                 energy = np.where(np.diff(energy, prepend=np.nan) == 0, np.nan, energy)
             step = max(_steps_by_month(seconds)[1], default=step)
@@ -132,6 +135,13 @@ def _steps_by_month(seconds: np.ndarray) -> tuple[list[float], list[float]]:
     months = np.split(seconds, np.flatnonzero(np.diff(seconds // (30 * DAY))) + 1)
     months = [own for own in months if len(own) > 12]
     return [own[0] for own in months], [float(np.median(np.diff(own))) for own in months]
+
+
+def _check_register(readings: np.ndarray) -> None:
+    falls = Falls()
+    falls.add(readings[:-1], readings[1:])
+    if falls.are_too_many:
+        raise om.InfeasibleMoments(NO_REGISTER)
 
 
 def _check_plain(seconds: np.ndarray, energy: np.ndarray) -> None:

@@ -46,9 +46,7 @@ class Output:
 
     def report(self, state: Any, job: Job, remarks: Sequence[str] = (), data: Any = None) -> None:
         """`remarks` go below a table, and stay out of what a program reads. `data` is drawn."""
-        x, y = ", ".join(job.x) or None, job.y
-        if job.readings == "counter":
-            x, y = (x, f"{y} an hour") if y else (f"{x} an hour", y)
+        x, y = job.labels
         try:  # first, as printing into `head` ends the run
             self.save_picture(lambda: om.plot(state, data, x=x, y=y))
         finally:

@@ -13,8 +13,9 @@ class RepeatedHour:
     def __init__(self, register: str, time: str) -> None:
         self._register, self._time = register, time
         self._latest: dict[tuple, float] = {}  # by day and key
+        self._first_fall = ""
 
-    def check(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk) -> None:
         times, values = chunk.times[self._time], chunk.numbers[self._register]
         if times.kind != "naive":
             return
@@ -25,8 +26,12 @@ class RepeatedHour:
                 continue
             series = days[row], *(keys[row].as_py() for keys in chunk.keys.values())
             if values[row] < self._latest.get(series, -np.inf):
-                raise Ambiguous(
-                    f"{chunk.place(row)}: the counter falls in an hour that may have come twice, "
-                    "as the clocks went back: give the zone of these times with --source-tz"
-                )
+                self._first_fall = self._first_fall or chunk.place(row)
             self._latest[series] = values[row]
+
+    def check(self) -> None:
+        if self._first_fall:
+            raise Ambiguous(
+                f"{self._first_fall}: the counter falls in an hour that may have come twice, "
+                "as the clocks went back: give the zone of these times with --source-tz"
+            )

@@ -9,6 +9,7 @@ import numpy as np
 from online_mom.reports.for_people import span_text
 
 from .cells import Ambiguous, Chunk
+from .falls import NO_REGISTER, Falls
 from .job import Job
 
 _YEARS = 2 * 366 * 86_400
@@ -34,6 +35,7 @@ class SeriesChecks:
         self._series: dict[tuple[str | None, ...], _Series] = defaultdict(_Series)
         self._rows = self._clashes = self._falls = 0
         self._first_clash = ""
+        self._steps = Falls()
 
     def add(self, chunk: Chunk) -> None:
         times = chunk.times[self._time].seconds
@@ -53,6 +55,7 @@ class SeriesChecks:
         self._rows += len(rows)
         self._clashes += len(clashes)
         self._falls += int(np.count_nonzero(values < held))
+        self._steps.add(held, values)
 
         for at in np.flatnonzero((gaps >= _YEARS) & ~np.isnan(held)).tolist():
             which = int(np.searchsorted(starts, at, "right")) - 1
@@ -69,6 +72,10 @@ class SeriesChecks:
         for own, usual, count, time, value, row in zip(series, *columns, strict=True):
             own.usual, own.count = own.usual + usual, own.count + count
             own.time, own.value, own.place = time, value, chunk.place(row)
+
+    def check_register(self) -> None:
+        if self._steps.are_too_many:
+            raise Ambiguous(NO_REGISTER)
 
     def check(self) -> None:
         # One register that is read twice in a tick of the clock only rises, and loses nothing.

@@ -5,9 +5,9 @@ from importlib import import_module
 from typing import Any
 
 from online_mom.engines import lazy_frames
-from online_mom.engines.local import Recipe
+from online_mom.engines.local import Recipe, flat_names
 from online_mom.engines.stored_states import StoredRecipe
-from online_mom.errors import Error
+from online_mom.errors import BadCall, Error
 
 _ENGINES = {"dask": "on_dask", "pyspark": "on_spark"}
 
@@ -28,6 +28,9 @@ def _prepared(frame: Any, template: Any, **names: Any) -> tuple[Any, Any, Recipe
     engine = _engine(frame)
     if engine:
         frame, names = engine.named(frame, names)
+    for name in flat_names(names.values()):
+        if hasattr(name, "alias"):  # an expression of polars or DuckDB
+            raise BadCall(f"expected a column's name, not {name!r:.60}: add the column first")
     state = names.pop("state")
     if state is None:
         recipe = Recipe.of(template, **names)

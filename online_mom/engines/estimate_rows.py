@@ -104,6 +104,7 @@ class Rows:
     def of_groups(self, groups: Any) -> tuple[dict[Any, list[Any]], pa.Table]:
         """The key columns, which each engine gives their types again, and all the others."""
         ((_, keys),), table = table_of(groups)
+        self._check_features(table.params)
         key_columns: dict[Any, list[Any]] = {}
         for depth, level in enumerate(self._levels):
             own = [key[depth] for key in keys] if len(self.scopes) > 1 else keys
@@ -127,6 +128,13 @@ class Rows:
         ]
         names, arrays = zip(*columns, strict=True)
         return key_columns, pa.table(list(arrays), names=list(names))
+
+    def _check_features(self, found: dict[Any, Any]) -> None:
+        """Stored states may have other features than those that x= names."""
+        if "state" in self.recipe.roles and self.recipe.x is not None:
+            expected = {*self.recipe.empty._leaf._column_names(self.recipe.x)[0]}
+            if others := [name for name in found if name not in expected]:
+                raise Error(f"the states have {others}, which x={self.recipe.x} would leave out")
 
 
 def _column(values: Any, kind: type = float) -> pa.Array:

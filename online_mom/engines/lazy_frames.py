@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from online_mom.accumulators.inputs import dtype_of
+from online_mom.engines.key_types import Drift, arrow_types, key_array
 from online_mom.engines.local import Recipe
 from online_mom.errors import Error, InvalidObservation, InvalidState
 from online_mom.indexes import has
@@ -42,13 +43,14 @@ def aggregate(frame: Any, recipe: Recipe) -> Any:
     if not _is_chunk(first, recipe):
         return recipe.reduce([first, *items])
     # These are fed in turn, because a generator may fill the same arrays again.
-    stream = recipe.empty._emptied()
+    stream, drift = recipe.empty._emptied(), Drift(recipe.roles["by"])
     for number, chunk in enumerate(chain([first], items)):
         try:
             if not (isinstance(chunk, Mapping) or _is_chunk(chunk, recipe)):
                 raise InvalidObservation(f"expected a frame like the first, not {_named(chunk)}")
             for part in reader(chunk, recipe) if (reader := _reader_of(chunk)) else [chunk]:
                 recipe.feed(stream, part)
+                drift.check(part)
         except (InvalidObservation, InvalidState) as error:
             raise type(error)(f"in chunk {number}, {error}") from None
     return stream
@@ -58,18 +60,28 @@ def estimates(frame: Any, rows: "Rows") -> Any:
     """A frame of polars or pandas for those, and an Arrow table for anything else."""
     import pyarrow as pa
 
-    keys, table = rows.of_groups(rows.flattened(aggregate(frame, rows.recipe)))
+    from online_mom.engines.estimate_rows import START
+
+    recipe, library = rows.recipe, _library(frame)
+    keys, table = rows.of_groups(rows.flattened(aggregate(frame, recipe)))
+    by = recipe.roles["by"]
+    types = arrow_types(frame, library, by + recipe.roles["t"]) if _has_schema(frame) else {}
+    starts = types.get(recipe.t)
+    if rows.has_intervals and starts is not None and starts != pa.null():
+        types[START] = rows.start_type(starts)
     for i, (name, column) in enumerate(keys.items()):
-        try:
-            table = table.add_column(i, str(name), pa.array(column))
-        except (pa.ArrowException, OverflowError) as error:
-            raise Error(f"the keys in {name!r} do not make a column of one type: {error}") from None
-    library = _library(frame)
+        table = table.add_column(i, str(name), key_array(name, column, types.get(name)))
     if library == "polars":
         import polars
 
-        return polars.from_arrow(table)
+        schema = frame.collect_schema()
+        enums = {name: schema[name] for name in by if schema[name] == polars.Enum}
+        return polars.DataFrame(table).cast(enums)
     return table.to_pandas(integer_object_nulls=True) if library == "pandas" else table
+
+
+def _has_schema(frame: Any) -> bool:
+    return bool(_reader_of(frame)) or has(frame, "columns")
 
 
 def _library(frame: Any) -> str:
@@ -115,7 +127,7 @@ def _is_chunk(item: Any, recipe: Recipe) -> bool:
         return isinstance(values, list | tuple | range) or (
             has(values, "__array__") and has(values, "__len__") and getattr(values, "ndim", 1) > 0
         )
-    return bool(_reader_of(item)) or has(item, "columns")
+    return _has_schema(item)
 
 
 def _reader_of(frame: Any) -> Callable[[Any, Recipe], Any] | None:

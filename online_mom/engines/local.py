@@ -31,8 +31,9 @@ class Recipe:
             raise Error(f"{type(template).__name__} has its own update, so it needs an update_many")
         if x is None:
             raise BadCall("name the column of values in x=, or that of stored states in state=")
-        if empty._arity == 3:
-            x, y = _three_columns(empty._leaf, x, y)
+        if not empty._leaf._takes_records and empty._arity > 1:
+            x, *rest = _field_columns(empty._leaf, x, y)
+            y = rest if len(rest) > 1 else rest[0]
         if (y is None) != (empty._arity == 1):
             raise Error("this template needs y=" if y is None else "this template takes no y=")
         leaf = empty._leaf
@@ -116,11 +117,10 @@ def _picked(columns: dict[Any, Any], each: Any) -> Any:
     return {name: columns[name] for name in each} if isinstance(each, list) else columns[each]
 
 
-def _three_columns(leaf: Any, x: Any, y: Any) -> tuple[Any, list[Any]]:
-    """The first column and the other two, wherever the list is cut between x= and y=."""
-    names = [name for own in (x, y) for name in (own if isinstance(own, list | tuple) else [own])]
-    names = [name for name in names if name is not None]
-    if len(names) != 3:
+def _field_columns(leaf: Any, x: Any, y: Any) -> list[Any]:
+    """A column for each of an event's values, wherever the list is cut between x= and y=."""
+    names = flat_names([list(own) if isinstance(own, tuple) else own for own in (x, y)])
+    if len(names) != leaf._arity:
         places = ", ".join(field.place.removeprefix(" in ") for field in leaf._fields)
-        raise Error(f"{type(leaf).__name__} takes three columns, as x=[{places}], not {names}")
-    return names[0], names[1:]
+        raise Error(f"{type(leaf).__name__} takes the columns x=[{places}], not {names}")
+    return names

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-from online_mom._kernels import with_one_member, with_one_period
+from online_mom._kernels import timed_cells, with_one_member, with_one_period
 from online_mom.accumulators.inputs import check_length
 from online_mom.accumulators.time_columns import time_column
 from online_mom.engines.local import Recipe, flat_names, grouped_by
-from online_mom.errors import BadCall, InvalidObservation, InvalidState
+from online_mom.errors import BadCall, IncompatibleState, InvalidObservation, InvalidState
 from online_mom.indexes import has
 from online_mom.persistence.saving import loads
 from online_mom.scopes.key_columns import key_column
 from online_mom.scopes.keyed import Grouped, Tumbling
-from online_mom.scopes.spans import NEVER
+from online_mom.scopes.spans import NEVER, SECOND
+
+_ZONES = 14 * 3600 * SECOND  # by which a local date may differ from the events' times in UTC
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,21 @@ class StoredRecipe(Recipe):
                 elif times[row] == NEVER:
                     raise InvalidObservation(f"the state at position {row} has no time")
                 else:
+                    _check_within(part._state, scope._state.calendar, times[row], row)
                     held = with_one_period(scope._state, times[row], kind, held)
             stream._state.append(held)
+
+
+def _check_within(state: Any, calendar: Any, t: int, row: int) -> None:
+    """A state's blocks show roughly when its events were."""
+    sums = state.only_sums()
+    if cells := sums and timed_cells(sums):
+        (starts, width, _), start = cells, calendar.start(int(t))
+        if starts[0] + width + _ZONES < start or starts[-1] - _ZONES > calendar.after(start):
+            raise IncompatibleState(
+                f"the state at position {row} has events outside the interval that holds its t, "
+                "as a week has at the end of a month: store shorter intervals"
+            )
 
 
 def _cells(column: Any) -> list[Any]:

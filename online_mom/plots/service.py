@@ -45,7 +45,8 @@ def of_history(histories: dict[Any, Any], target: float) -> Figure:
         if whole.aht > 0:
             needed = _needed(offered, whole, span, target)
             agents.plot(starts, needed, drawstyle="steps-mid", **style)
-    volume.set_ylabel("calls offered")
+    volume.set_ylabel("calls offered in each interval")
+    agents.margins(x=0.003)  # or the axis would be named after the month that follows
     level.set_ylim(-0.03, 1.03)
     level.set_ylabel("service level, 95% limits")
     agents.set_ylabel("agents needed, " + ("in hindsight" if span <= 3600 else "were calls even"))
@@ -83,7 +84,7 @@ def of_plans(plans: dict[Any, list[Shift]], target: float) -> Figure:
             figures[place] = shift.calls, shift.service_level, shift.agents
         for axes, column in zip(panels, figures.T, strict=True):
             axes.plot(column, drawstyle="steps-mid", **_style(i, key))
-    titles = "calls expected", "service level promised", "agents"
+    titles = "calls expected in each interval", "service level promised", "agents on the roster"
     for axes, title in zip(panels, titles, strict=True):
         axes.set_ylabel(title)
     ticks = {d * width: f"{clock[0]}\n{day[:3]}" for d, day in enumerate(days)}

@@ -245,9 +245,8 @@ def calendar_of(period: Any, tz: str | None, origin: Any) -> Calendar:
     if period in _MONTHS:
         return Months(_MONTHS[period], tz, origin)
     if isinstance(period, str) and period not in NAMED:
-        raise Error(
-            f"period must be a span, or one of {', '.join([*NAMED, *_MONTHS])}, not {period!r}"
-        )
+        names = ", ".join([*NAMED, *_MONTHS])
+        raise Error(f"period must be seconds, a timedelta, or one of {names}, not {period!r}")
     span = period_in_nanoseconds(NAMED.get(period, period))
     return _usual_calendar(span, tz, None) if origin is None else Calendar(span, tz, origin)
 

@@ -84,6 +84,8 @@ def _of_arrow(keys: Any) -> Coded:
     import pyarrow as pa
 
     column = as_arrow(keys)
+    if not len(column):  # Arrow cannot make an empty dictionary of every type
+        return codes_of_objects(())
     if pa.types.is_dictionary(column.type) and any(
         len(c.dictionary) > len(c) for c in column.chunks
     ):

@@ -152,7 +152,7 @@ def test_bad_calls_are_refused(call, cause, keys):
 def test_wrong_calls_and_merges():
     with pytest.raises(om.Error, match="third value is missing"):
         om.Rolling(Calls(), size=3).update(1, 2)
-    with pytest.raises(om.Error, match="three columns"):
+    with pytest.raises(om.Error, match="takes the columns"):
         om.aggregate({"wait": [1]}, Calls(), x="wait")
     with pytest.raises(om.IncompatibleState, match="within differs"):
         Calls(20) + Calls(30)

@@ -100,3 +100,8 @@ def test_bad_calls_are_refused(wait, abandoned, cause, grouped):
     with pytest.raises(om.InvalidObservation, match=f"position 1 .*{cause}"):
         p.update_many(*[["a", "b"]] * grouped, [3, wait], [True, abandoned])
     assert p.n == 0
+
+
+@pytest.mark.parametrize("names", [{"x": ["wait", "lost"]}, {"x": "wait", "y": "lost"}])
+def test_aggregate_takes_both_columns(names):
+    assert om.aggregate({"wait": [10, 20, 30], "lost": [0, 1, 1]}, Patience(), **names).mean == 30

@@ -148,3 +148,30 @@ def test_a_holiday_with_stray_calls_or_half_a_day_does_not_lower_a_plan(weeks, k
 def test_long_intervals_are_refused():
     with pytest.raises(om.Error, match="up to an hour"):
         plan(om.Tumbling(Calls(), "day"))
+
+
+@pytest.mark.parametrize("weeks", [1, 3])
+def test_callers_who_never_queue_change_no_agents(weeks):
+    t = simulated_weeks(weeks, 30)
+    handle = np.random.default_rng(0).exponential(180, len(t))
+    burst = evenly([MONDAY + 2 * 86400 + 13 * 3600], 300)
+    strays = MONDAY + np.array([86400 + 3 * 3600, 5 * 86400 + 9 * 3600])  # a night, a Saturday
+    lost = np.concatenate([burst, strays])
+    flags = np.arange(len(t) + len(lost)) >= len(t)
+    rows = plan(history(np.append(t, lost), np.append(handle, 0 * lost), flags))
+    columns = ["weekday", "interval", "on_phones"]
+    assert rows[columns].equals(plan(history(t, handle))[columns])
+
+
+def test_each_queue_of_a_grouped_has_its_own_plan():
+    times = {"large": simulated_weeks(2, 40), "small": simulated_weeks(2, 5)}
+    queues, mixed = om.Grouped(om.Tumbling(Calls(), 1800)), om.Tumbling(om.Grouped(Calls()), 1800)
+    for name, t in times.items():
+        handle = np.random.default_rng(0).exponential(180, len(t))
+        for each in queues, mixed:
+            each.update_many([name] * len(t), 0 * t, handle, 0 * t, t=t)
+    rows = plan(queues)
+    for name, t in times.items():
+        assert rows[rows.key == name].agents.tolist() == plan(history(t)).agents.tolist()
+    with pytest.raises(om.Error, match="Grouped outside"):
+        plan(mixed)

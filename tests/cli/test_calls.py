@@ -57,7 +57,7 @@ def test_an_export_with_clocks_and_a_flag(run):
 @pytest.mark.parametrize(
     ("words", "status", "cause"),
     [
-        (f"{COLUMNS} --abandoned outcome==hang", 1, "no call meets --abandoned"),
+        (f"{COLUMNS} --abandoned outcome==LOST", 1, "no call meets --abandoned"),
         (f"{COLUMNS} --abandoned outcome<>HANG", 2, "--abandoned 'outcome<>HANG' is not one"),
         (f"{LOG} --shrinkage 0.3", 2, "need --plan"),
         (f"{LOG} --plan --target 80", 2, "such as 0.8"),

@@ -180,3 +180,57 @@ def test_update_many_points_to_aggregate(model):
     for lazy in pl.LazyFrame(table), duckdb.from_arrow(table), ds.dataset(table), table.to_reader():
         with pytest.raises(om.InvalidObservation, match=r"give it to om\.aggregate"):
             model().update_many(lazy)
+
+
+@pytest.mark.parametrize(
+    "text", ["k,x\n1,1\n2,2\n1,3\nA,4\n", f"k,x\n{2**53 + 1},1\n2,2\n{2**53 + 1},3\n,4\n"]
+)
+def test_keys_that_change_their_type_between_chunks_are_refused(text):
+    with pytest.raises(om.InvalidObservation, match=r"chunk 1.*dtype="):
+        om.aggregate(pd.read_csv(io.StringIO(text), chunksize=2), om.Moments(), x="x", by="k")
+    chunks = pd.read_csv(io.StringIO(text), chunksize=2, dtype={"k": str})
+    assert om.aggregate(chunks, om.Moments(), x="x", by="k")[text.split()[1][:-2]].mean == 2
+
+
+@pytest.mark.parametrize("text", ["k,x\nA,1\nB,2\n,3\n,4\n", "k,x\n1,1\n2,2\n1,3\n,4\n"])
+def test_missing_keys_change_no_type(text):
+    chunks = pd.read_csv(io.StringIO(text), chunksize=2)
+    assert len(om.aggregate(chunks, om.Moments(), x="x", by="k")) == 3
+
+
+KEY_COLUMNS = [
+    pl.Series([2**63 + 5, 1], dtype=pl.UInt64),
+    pl.Series([1, None], dtype=pl.Int32),
+    pl.Series([0.1, 2], dtype=pl.Float32),
+    pl.Series(["b", "a"], dtype=pl.Categorical),
+    pl.Series(["b", "a"], dtype=pl.Enum(["b", "a", "c"])),
+    pl.Series([1635640200 * 10**6, 1635645600 * 10**6]).cast(pl.Datetime("us", "Europe/Paris")),
+]
+
+
+@pytest.mark.parametrize("rows", [0, 2])
+@pytest.mark.parametrize("keys", KEY_COLUMNS, ids=lambda keys: str(keys.dtype)[:7])
+def test_estimates_keep_the_types_of_keys_and_times(keys, rows):
+    times = pl.Series([0, 10**6]).cast(pl.Datetime("us"))
+    frame = pl.DataFrame({"k": keys, "x": [1.0, 2.0], "t": times}).head(rows)
+    days = om.Tumbling(om.Moments(), "day")
+    for source in frame, frame.lazy():
+        table = om.estimates(source, days, x="x", by="k", t="t")
+        assert (table.schema["k"], table.schema["start"]) == (keys.dtype, times.dtype)
+        assert set(table["k"]) == set(frame["k"])
+    arrow = frame.to_arrow()
+    for source in arrow, duckdb.from_arrow(arrow):
+        table = om.estimates(source, days, x="x", by="k", t="t")
+        assert table["k"].type == pa.table(source)["k"].type
+
+
+def test_durations_of_duckdb_and_long_integers_of_polars():
+    waits = duckdb.sql("SELECT unnest([INTERVAL 90 SECOND, NULL, INTERVAL 1 DAY]) AS x")
+    found = om.aggregate(waits, om.Moments(), x="x")
+    assert (found.min, found.max, found.n_missing) == (90, 86400, 1)
+    with pytest.raises(om.InvalidObservation, match="months"):
+        om.aggregate(duckdb.sql("SELECT INTERVAL 1 MONTH AS x"), om.Moments(), x="x")
+    long = pl.LazyFrame({"x": pl.Series([1, None, 4], dtype=pl.Int128)})
+    assert om.aggregate(long, om.Moments(), x="x").mean == 2.5
+    with pytest.raises(om.BadCall, match="add the column first"):
+        om.aggregate(long, om.Moments(), x=pl.col("x") * 2)

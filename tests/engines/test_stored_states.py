@@ -77,3 +77,20 @@ def test_mistakes_are_named(template, cell, more, cause):
         om.aggregate(
             {"state": [cell], "k": [1], "t": [None]}, template, **{"state": "state", **more}
         )
+
+
+def test_features_that_the_table_would_leave_out_are_refused():
+    events = {"k": [0] * 4, "a": [1, 2, 3, 5], "b": [1, 0, 2, 7], "y": [1, 2, 4, 3]}
+    stored = om.estimates(events, om.LinearRegression(), x=["a", "b"], y="y", by="k")
+    with pytest.raises(om.Error, match=r"the states have \['b'\]"):
+        om.estimates(stored, om.LinearRegression(), state="state", x=["a", "B"], by="k")
+
+
+def test_weeks_do_not_roll_up_to_months():
+    t = np.arange("2026-01-05", "2026-03-02", dtype="M8[h]").astype("M8[us]")
+    events = {"t": t, "x": np.arange(len(t))}
+    weeks, days, months = (om.Tumbling(om.Moments(), each) for each in ("week", "day", "month"))
+    stored = om.estimates(events, days, x="x", t="t")
+    assert om.estimates(stored, months, state="state", t="start")["n"][0].as_py() == 27 * 24
+    with pytest.raises(om.IncompatibleState, match="shorter intervals"):
+        om.aggregate(om.estimates(events, weeks, x="x", t="t"), months, state="state", t="start")

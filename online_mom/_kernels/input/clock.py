@@ -100,6 +100,8 @@ def stamp_of(value: Any, place: str) -> Stamp:
         return Stamp(value.astype("M8[ns]").astype(np.int64), 0.0, NAIVE)
     elif hasattr(value, "as_py"):
         return stamp_of(value.as_py(), place)
+    elif isinstance(value, str):
+        raise refusal(value, place, "is text, not a time: parse it, as pandas.to_datetime does")
     else:
         seconds = number(value, place or " as a time")
     stamp = stamp_of_seconds(seconds)

@@ -247,7 +247,7 @@ class LocalSums(State):
                 at.w, (at.mean, at.m2, at.m3, at.m4) = weights[i], row
             low, high = ends_of(own.grain, at.key)
             require(
-                at.key == coarser_key(own.grain, at.key) and (not i or at[-1].key < at.key),
+                at.key == coarser_key(own.grain, at.key) and (not i or (at - 1).key < at.key),
                 "bins are out of order",
             )
             require(

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow as pa
 from .batch import Batch
 from .clocks import Clocks
 from .file_options import Options
-from .keys import Keys
+from .keys import Keys, folded
 from .numbers import Numbers
 from .problems import Ambiguous, ReadError, shown
 from .rule import Column, Faults, Rule, floats_of
@@ -138,8 +139,10 @@ class Chunker:
             faults.update((row, (name, error)) for row, error in errors.items())
         faults.update((row, (None, error)) for row, error in batch.suspect.items())
 
-        self.tally.read += len(keep) + len(batch.broken)
-        self.tally.filtered += len(keep) - int(np.count_nonzero(keep))
+        headers = [row for row in faults if _repeats_header(batch, row)]
+        keep[headers] = False
+        self.tally.read += len(keep) - len(headers) + len(batch.broken)
+        self.tally.filtered += len(keep) - len(headers) - int(np.count_nonzero(keep))
         bad = {int(batch.lines[row]): fault for row, fault in faults.items() if keep[row]}
         bad.update((line, (None, error)) for line, error in batch.broken.items())
         for line, (column, error) in sorted(bad.items()):
@@ -178,6 +181,16 @@ class Chunker:
 def _cells(batch: Batch, name: str, rule: Rule) -> Column:
     own = batch.columns[name]
     return own if isinstance(rule, Numbers) else batch.spread.get(name, own)
+
+
+def _repeats_header(batch: Batch, row: int) -> bool:
+    """As it does where files have been joined."""
+
+    def is_name(name: str, cells: Column) -> bool:
+        cell = cells[row] if isinstance(cells, list) else cells[row].as_py()
+        return isinstance(cell, str) and folded(cell) == folded(name)
+
+    return batch.delimiter is not None and all(starmap(is_name, batch.columns.items()))
 
 
 def _cell(line: str, column: str | None) -> str:

@@ -1,5 +1,6 @@
 """Cells as keys: always text, so that a group has one name in every format."""
 
+import re
 import unicodedata
 
 import pyarrow as pa
@@ -48,3 +49,8 @@ def _composed(text: str) -> str:
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
+
+
+def folded(name: str) -> str:
+    """Without regard to letter case, spaces and underscores."""
+    return re.sub(r"[\s_\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())

@@ -15,7 +15,7 @@ from .file_options import Options
 from .keys import Keys
 from .numbers import Numbers
 from .problems import Ambiguous, ReadError, shown
-from .rule import Column, Rule
+from .rule import Column, Rule, texts_in
 from .times import Times
 
 _OPERATORS = {
@@ -130,3 +130,27 @@ class Filter(Rule):
             if any(_CODE.fullmatch(text.strip()) for text in equal):
                 return None
         return self._compare_all(values, self._value).fill_null(self._if_missing)
+
+
+class Spelling:
+    """Notices a tested text that no cell has, though some have it in another letter case."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison, self._other = comparison, ""
+        self._is_settled = not (isinstance(comparison.value, str) and comparison.value)
+
+    def learn(self, columns: dict[str, Column]) -> None:
+        if self._is_settled:
+            return
+        column, value = self._comparison.column, str(self._comparison.value)
+        texts = pc.utf8_trim_whitespace(texts_in(columns[column]))
+        alike = texts.filter(pc.equal(pc.utf8_lower(texts), value.lower())).unique().to_pylist()
+        self._is_settled, self._other = value in alike, next(iter(alike), self._other)
+
+    def check(self) -> None:
+        if self._other and not self._is_settled:
+            column, value = self._comparison.column, self._comparison.value
+            raise Ambiguous(
+                f"no cell of column {shown(column)} is {shown(value)}, but some are "
+                f"{shown(self._other)}: a test minds letter case"
+            )

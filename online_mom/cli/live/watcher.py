@@ -8,9 +8,12 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from online_mom.errors import Error, NotEnoughData
 
 from ..cells import Options
+from ..falls import NO_REGISTER, Falls
 from ..job import Job
 from .checkpoint import Checkpoint, locked
 from .decoding import Decoder
@@ -45,6 +48,8 @@ class Watcher:
         self._unshown = True
         self._counts: tuple[int, int] | None = None  # of the last view
         self._shown_to = math.nan  # in the feed's time
+        self._falls = Falls()
+        self._registers: dict[Key, tuple[float, float]] = {}  # the latest time and reading
         self._keys_shown_to: dict[Key, float] = {}  # as a key's clock may be far from the others'
 
     def follow(self, empty: Any) -> None:
@@ -90,6 +95,8 @@ class Watcher:
             self._count(delivery)
             if failure := self._tracker.repeats.refusal or self._display.failure:
                 return failure
+            if self._falls.are_too_many:
+                return Error(NO_REGISTER)
             if feed.waiting or time.monotonic() >= save_at:
                 self._secure()
                 save_at = time.monotonic() + settings.checkpoint_every
@@ -104,6 +111,8 @@ class Watcher:
             return
         before = self._decoder.reader.tally.read
         for events in self._parts(self._decoder.events(delivery)):
+            if self._job.readings == "counter":
+                self._note_falls(events)
             intake = Intake(events, self._decoder.kind, time.time())
             for alarm in self._tracker.take(intake, self._reject):
                 when = alarm.event.time
@@ -112,6 +121,15 @@ class Watcher:
                 self._checkpoint.note(intake)
             self._unshown = True
         self._unshown |= self._decoder.reader.tally.read > before
+
+    def _note_falls(self, events: list[Event]) -> None:
+        steps = []
+        for event in events:
+            since, before = self._registers.get(event.key, (-math.inf, math.nan))
+            if event.time >= since and not math.isnan(reading := event.values[-1]):
+                self._registers[event.key] = event.time, reading
+                steps.append((before, reading))
+        self._falls.add(*np.reshape(steps, (-1, 2)).T)
 
     def _parts(self, events: list[Event]) -> Iterator[list[Event]]:
         """Between two parts the state is shown, as the later one may push intervals out."""

@@ -1,9 +1,8 @@
 """Finding a column by the name that the user typed."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 
+from ..cells.keys import folded
 from ..cells.problems import Ambiguous, ReadError, shown
 
 _LISTED = 100
@@ -29,10 +28,6 @@ def match_column(name: str, names: Sequence[str]) -> int:
 
 def positions(name: str, names: Sequence[str]) -> list[int]:
     exact = [at for at, other in enumerate(names) if other.strip() == name.strip()]
-    folded = _fold(name)
-    alike = exact or [at for at, other in enumerate(names) if _fold(other) == folded]
+    wanted = folded(name)
+    alike = exact or [at for at, other in enumerate(names) if folded(other) == wanted]
     return alike or [at for at in range(len(names)) if name == f"#{at + 1}"]
-
-
-def _fold(name: str) -> str:
-    return re.sub(r"[\s_\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())

@@ -54,7 +54,9 @@ class PlainBlocks:
     def _cells(self, data: bytes, types: dict[int, type]) -> dict[int, pa.Array] | None:
         mark, lines = self._delimiter.encode(), count_of(data, b"\n")
         quotes = count_of(data, b'"') if b'"' in data else 0
-        if quotes % 2 or count_of(data, mark) != lines * (self._width - 1):
+        if count_of(data, mark) != lines * (self._width - 1):
+            return None
+        if quotes and not _wrap_cells(data, mark, quotes):
             return None
         columns = None if types == self._refused else self._columns(data, types)
         if columns is None:
@@ -82,3 +84,10 @@ class PlainBlocks:
         if any(own.dtype != pl.String and (abs(own.to_numpy()) >= EXACT).any() for own in frame):
             return None
         return dict(zip(places, frame, strict=True))
+
+
+def _wrap_cells(data: bytes, mark: bytes, quotes: int) -> bool:
+    """Whether every quote begins or ends a cell. The two parsers differ on any others."""
+    opening = data.startswith(b'"') + sum(count_of(data, edge + b'"') for edge in (mark, b"\n"))
+    closing = sum(count_of(data, b'"' + edge) for edge in (mark, b"\n", b"\r"))
+    return 2 * opening == 2 * closing == quotes

@@ -4,9 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from ..cells.chunks import Chunk, Chunker
 from ..cells.problems import ReadError
+from ..cells.where import Spelling
 from .source import Source, files_in
+from .totals import Totals
 
 
 class Reader(Chunker):
@@ -43,19 +47,33 @@ class Reader(Chunker):
 
     def __iter__(self) -> Iterator[Chunk]:
         done = 0  # bytes of the files before this one
+        spellings = [*map(Spelling, (*self._where, *self._tests.values()))]
         for source in self._sources:
             types: dict[str, type] = dict.fromkeys(self._wanted, str)
+            totals = {name: Totals() for name in self._numbers}
             for index, batch in enumerate(source.batches(types, self._options)):
                 if index == 0:
                     self._start_file(batch.delimiter)
                 rules = [*self._rules, *self._filters]
                 for name, rule in rules:
                     rule.learn(batch.columns[name])
+                for spelling in spellings:
+                    spelling.learn(batch.columns)
                 for name in types:
                     kinds = {rule.plain_type for own, rule in rules if own == name}
                     types[name] = kinds.pop() if len(kinds) == 1 else str
-                if chunk := self._chunk(batch, f"{source.name}, {batch.unit}"):
+                chunk = self._chunk(batch, f"{source.name}, {batch.unit}")
+                if chunk := self._without_totals(chunk, totals):
                     yield chunk
                 self._progress(done + source.done, self._total)
             done += source.done
             self._progress(done, self._total)
+        for spelling in spellings:
+            spelling.check()
+
+    def _without_totals(self, chunk: Chunk, totals: dict[str, Totals]) -> Chunk:
+        found = {row: name for name in totals for row in totals[name].rows_in(chunk.numbers[name])}
+        for row, name in sorted(found.items()):
+            value = chunk.numbers[name][row]
+            self.reject(chunk, row, f"{value:.15g} is the sum of the rows above it", name)
+        return chunk.only(~np.isin(np.arange(len(chunk)), [*found])) if found else chunk

@@ -10,36 +10,15 @@ from online_mom.cli.reading import delimited
 
 GOOD = ["1", "25", "-3", "2.5", "0.125", "1e3"]
 ODD = [
-    *[
-        "",
-        " ",
-        "NA",
-        "nan",
-        "inf",
-        "+7",
-        " 4",
-        "4 ",
-        "1.",
-        ".5",
-        "1.234",
-        "007",
-        "0x1f",
-        "1_0",
-        "y",
-    ],
-    *[
-        "9007199254740993",
-        "-9223372036854775808",
-        "1e400",
-        "é",
-        "\ufeff1",
-        "a b",
-        "1,5",
-        "1;5",
-        "\t",
-    ],
-    *['"8"', '""', '"a,b"', '"a', 'a"', '"a"b', ' "a"', '"a""b"', '"a\nb"', "\n", "\r", "\0", "#"],
-]
+    "", " ", "NA", "nan", "inf", "+7", " 4", "4 ", "1.", ".5", "1.234", "007", "0x1f", "1_0", "y",
+    "9007199254740993", "-9223372036854775808", "1e400", "é", "\ufeff1", "a b", "1,5", "1;5", "\t",
+    "\n", "\r", "\0", "#",
+]  # fmt: skip
+QUOTED = [
+    '"8"', '""', '"', '"a,b"', '"a', 'a"', '"a"b', ' "a"', '"a""b"', '"a\nb"', '"a "b" c"',
+    '"1"2"3"', r'"a \"b\""', '"""',
+]  # fmt: skip
+CHANGES = [*ODD, *QUOTED, None]
 
 
 def outcome(read, content, **options):
@@ -53,7 +32,7 @@ def outcome(read, content, **options):
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     order=st.permutations(["k", "x", "other"]),
-    changes=st.lists(st.tuples(st.integers(90, 179), st.sampled_from([*ODD, None])), max_size=3),
+    changes=st.lists(st.tuples(st.integers(90, 179), st.sampled_from(CHANGES)), max_size=3),
     mark=st.sampled_from(",;\t"),
     end=st.sampled_from(["\n", "\r\n"]),
     variety=st.sampled_from([3, 6]),
@@ -70,6 +49,15 @@ def test_any_cells(read, small_blocks, monkeypatch, order, changes, mark, end, v
         monkeypatch.setattr(delimited, "LARGE", large)
         results.append(outcome(read, content, skip_bad=skip_bad))
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("cell", QUOTED)
+@pytest.mark.parametrize("row", ["{},1,z", "a,{},z", "a,1,{}"])
+def test_any_quotes(read, small_blocks, monkeypatch, row, cell):
+    content = "k,x,other\n" + "a,2,z\n" * 40 + row.format(cell) + "\n" + "b,3,z\n" * 40
+    expected = outcome(read, content)
+    monkeypatch.setattr(delimited, "LARGE", 0)
+    assert outcome(read, content) == expected
 
 
 @pytest.mark.parametrize("row", ["a,1.5,z", '"a",1.5,', "a,NA,z"])
