@@ -1,10 +1,13 @@
 """`race` times our way and each peer's in one run, and the ratios are printed at the end."""
 
+import math
 from collections import defaultdict
+from itertools import product
 
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
+TURNS = 3  # each side takes turns, so that a busy spell of the machine does not fall on one alone
 RESULTS = defaultdict(list)  # races of the same name make one row, which shows their range
 
 
@@ -12,12 +15,13 @@ RESULTS = defaultdict(list)  # races of the same name make one row, which shows 
 def race(benchmark, request):
     def run(work, ours, peers, *, per=1):
         """`ours` and each of `peers`, a dict by name, take no arguments and do `per` events."""
-        times = {}
-        for name, job in {"online_mom": ours, **peers}.items():
+        jobs = {"online_mom": ours, **peers}
+        times = dict.fromkeys(jobs, math.inf)
+        for turn, (name, job) in product(range(TURNS), jobs.items()):
             timer = BenchmarkFixture(request.node, **options(request, benchmark))
-            timer.group, timer.name = work, f"{request.node.name}: {name}"
+            timer.group, timer.name = work, f"{request.node.name}: {name}, turn {turn}"
             timer(job)
-            times[name] = timer.stats.stats.min / per
+            times[name] = min(times[name], timer.stats.stats.min / per)
         benchmark._mode = "race"  # or it would warn that it was not used
         own = times.pop("online_mom")
         peer = min(times, key=times.get)
@@ -34,8 +38,8 @@ def options(request, benchmark):
         logger=benchmark._logger,
         warner=benchmark._warner,
         disabled=False,
-        min_rounds=3,
-        max_time=0.25,
+        min_rounds=1,
+        max_time=0.1,
     )
 
 
