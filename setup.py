@@ -37,7 +37,7 @@ if platform.machine().lower() not in ("x86_64", "amd64") or "arm64" in os.getenv
 
 CHECKED = bool(os.getenv("ONLINE_MOM_CHECKED"))
 if CHECKED:
-    FLAGS += ["-O1", "-g", "-fsanitize=address"]
+    FLAGS += ["-O1", "-g1", "-fsanitize=address"]
 
 
 def extension(target: str) -> Extension:

@@ -41,6 +41,16 @@ def test_the_checks_can_fail():
         om.check_estimator(Forgetful())
 
 
+def test_the_checks_see_a_reading_that_changes_the_state():
+    class Restless(om.Moments):
+        def __repr__(self):
+            self.update(None)
+            return "Restless()"
+
+    with pytest.raises(AssertionError, match="reading changes nothing"):
+        om.check_estimator(Restless())
+
+
 def test_limits_of_nesting():
     template = om.Moments()
     with pytest.raises(om.Error, match="at most 4 deep"):

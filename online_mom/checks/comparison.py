@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Real
 from typing import Any
 
@@ -69,17 +69,18 @@ def _flattened(value: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, .
 
 def _read(stream: Any, nested: bool) -> dict[Any, Any]:
     """A stream within another, such as a family's `moments`, gives no estimate."""
-    cls = type(stream)
-    names = [name for name in dir(cls) if not name.startswith("_") and name not in _NOT_READINGS]
-    readers = {
-        name: partial(getattr, stream, name)
-        for name in names
-        if inspect.isdatadescriptor(getattr(cls, name))
-    }
+    cls: type = type(stream)
+    readers = {name: partial(getattr, stream, name) for name in _properties(cls)}
     readers["values"] = stream._values
     readers |= {} if nested else {"estimate": stream._estimate}
     readers |= stream._probes()
     return {name: _outcome(reader) for name, reader in readers.items()}
+
+
+@lru_cache(64)
+def _properties(cls: type) -> list[str]:
+    names = [name for name in dir(cls) if not name.startswith("_") and name not in _NOT_READINGS]
+    return [name for name in names if inspect.isdatadescriptor(getattr(cls, name))]
 
 
 def _outcome(reader: Any) -> Any:

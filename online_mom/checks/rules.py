@@ -120,9 +120,10 @@ def _reading_changes_nothing(empty: Any, events: Events) -> None:
         readings_of(stream)
         expect(repr(stream) and stream._repr_html_(), "it shows as nothing")
 
-    rows = slice(0, None, max(1, len(events) // 30))
-    read(empty)
-    watched, left = events.by_event(empty.clone(), rows, read), events.by_event(empty, rows)
+    rows = np.arange(0, len(events), max(1, len(events) // 30))
+    watched, left = empty.clone(), events.by_event(empty, rows)
+    for stretch in np.split(rows, [0, 1, 2, 3, 5, 8, 13, 21]):  # a young state changes most
+        read(events.by_event(watched, stretch))
     expect(dumps(watched) == dumps(left), "the state differs")
     expect_alike(watched, left)
 

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,13 +62,10 @@ class Events:
         ]
         return columns, {name: column[rows] for name, column in self.named.items()}
 
-    def by_event(
-        self, stream: Any, rows: slice = slice(None), then: Callable[[Any], Any] = id
-    ) -> Any:
-        for i in range(len(self))[rows]:
+    def by_event(self, stream: Any, rows: Any = slice(None)) -> Any:
+        for i in np.arange(len(self))[rows].tolist():
             columns, named = self.take(i)
             expect(stream.update(*columns, **named) is None, "update returns something")
-            then(stream)
         return stream
 
     def by_batch(self, stream: Any, rows: Any = slice(None)) -> Any:
