@@ -39,9 +39,10 @@ def key_column(keys: Any) -> Coded:
         keys = keys.cast(str) if len(keys) < _FEW_KEYS else keys
     elif type(dtype).__name__.startswith(_NOT_FOR_ARROW):
         return codes_of_objects(keys)
-    if has_arrow():
-        return _of_arrow(keys)
-    return codes_of_objects(keys)
+    try:
+        return _of_arrow(keys) if has_arrow() else codes_of_objects(keys)
+    except OverflowError:  # as with SQL's date 'infinity'
+        raise InvalidObservation("a key is a date or time outside the years 1 to 9999") from None
 
 
 def _is_categorical(dtype: Any) -> bool:

@@ -241,3 +241,11 @@ def test_the_jackknife_of_equal_blocks_is_the_t_interval_of_their_means():
     estimate = om.jackknife(grouped(np.repeat(range(5), 8), x.ravel()))
     limits = stats.ttest_1samp(x.mean(axis=1), 0).confidence_interval()
     assert estimate.dof == 4 and estimate.conf_int()["mean"] == pytest.approx(tuple(limits))
+
+
+@pytest.mark.parametrize("far", [(2**31 - 1, pa.date32()), (2**63 - 1, pa.timestamp("us"))])
+def test_a_date_past_the_calendar_is_refused_as_a_key(far):
+    q = om.Grouped(om.Moments())
+    with pytest.raises(om.InvalidObservation, match="years 1 to 9999"):
+        q.update_many(pa.array([0, far[0]], far[1]), [1, 2])
+    assert not q.n
