@@ -29,7 +29,9 @@ TABLE = pa.Table.from_pandas(CALLS)
 
 @pytest.fixture(scope="module")
 def spark():
-    with spark_session("local[2,2]") as spark:  # two threads, and two attempts at a task
+    # Jobs this short never repay the JVM's optimising compiler.
+    settings = {"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
+    with spark_session("local[2,2]", **settings) as spark:  # two threads, two attempts at a task
         yield spark
 
 
