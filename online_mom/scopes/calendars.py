@@ -263,5 +263,10 @@ def _as_nanoseconds(moment: datetime) -> int:
 
 
 def _offset_of(moment: datetime) -> int:
-    """To the quarter hour, as every zone has been for decades."""
-    return round((moment.utcoffset() or timedelta(0)) / timedelta(minutes=15)) * _HOUR // 4
+    return _to_the_quarter_hour(moment.utcoffset() or timedelta(0))
+
+
+@lru_cache(64)
+def _to_the_quarter_hour(offset: timedelta) -> int:
+    """As every zone has been for decades."""
+    return round(offset / timedelta(minutes=15)) * _HOUR // 4

@@ -40,6 +40,17 @@ def test_keys_that_turn_up_late_in_a_long_column(layout, count):
     assert {key: own.n for key, own in groups.items()} == Counter(keys)
 
 
+@pytest.mark.parametrize("count", [5, 3000, 30_000])
+def test_texts_that_share_their_bytes(count):
+    """The chunks have the same views, which stand for other texts."""
+    rows, chunks = np.random.default_rng(0).integers(count + 2, size=50_000), []
+    for wing in "east", "west":
+        names = [f"room {k}" + f" in the {wing} wing" * (k % 2) for k in range(count)]
+        chunks.append(pl.Series(["", None, *names]).gather(rows))
+    keys = pl.concat(chunks * 2, rechunk=False)
+    assert decoded(*key_column(keys)) == keys.to_list()
+
+
 @given(
     st.lists(st.integers(-300, 300)),
     st.sampled_from([1, 7, 10**9, 3 * 10**15]),

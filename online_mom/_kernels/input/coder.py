@@ -37,6 +37,9 @@ Label = struct(
 )
 WORDS = declare(cython.const[cython.uint], 5)
 RUN = declare(cython.const[cython.int], 256)  # keys that wait for memory together
+# A view of Arrow's as it stands, and its code plus 1.
+Seen = struct(head=ulonglong, tail=ulonglong, code=cython.int)
+SEEN_BITS = declare(cython.const[cython.int], 13)
 
 
 @cfunc
@@ -71,6 +74,14 @@ def same_text(a: pointer[Label], b: pointer[Label]) -> cython.bint:
     for i in range(WORDS):
         differing |= a.words[i] ^ b.words[i]
     return (differing == 0) | (a.length <= 8)
+
+
+@cfunc
+@nogil
+@cython.inline
+@exceptval(check=False)
+def seen_at(table: pointer[Seen], view: pointer[Seen]) -> pointer[Seen]:
+    return table + (mixed(view.head ^ mixed(view.tail)) >> (64 - SEEN_BITS))
 
 
 @final
@@ -232,7 +243,11 @@ class Coder:
                     self.find_texts(pending, (i & 255) + 1, address(out[i & ~255]))
 
     def code_views(self, views: Any, buffers: list[Any], out: cython.int[::1]) -> None:
-        """Arrow's layout of 16-byte views, with strings over 12 bytes in other buffers."""
+        """Arrow's layout of 16-byte views, with strings over 12 bytes in other buffers.
+
+        In a column from Parquet or from a join, equal texts have equal views. So a view that has
+        been seen is not followed, for as long as most have been.
+        """
         count: cython.Py_ssize_t = min(len(views) // 16, len(out))
         base = self.hold(views)
         starts: ulonglong[::1] = np.array(
@@ -244,21 +259,46 @@ class Coder:
         length: cython.uint
         far: cython.size_t
         which: cython.size_t
+        recalling: cython.bint = count >= 2 << SEEN_BITS
+        table: uchar[::1] = np.zeros(sizeof(Seen) << SEEN_BITS * recalling, np.uint8)
+        seen, whole = cast(pointer[Seen], address(table[0])), declare(Seen)
+        rows, codes = declare(cython.Py_ssize_t[256]), declare(cython.int[256])
+        unseen: cython.Py_ssize_t = 0
+        start: cython.Py_ssize_t
         i: cython.Py_ssize_t
         memset(pending, 0, min(count, RUN) * sizeof(Label))
         with nogil:
-            for i in range(count):
-                memcpy(view, base + 16 * i, 16)
-                length = view[0]
-                far = -cast(cython.size_t, length > 12)  # a mask, to spare a branch
-                which = min((view[2] + 1) & far, last)
-                if (cast(ulonglong, view[3]) + length) & far > sizes[which]:
-                    length = far = 0  # the view under a null may hold anything
-                near = cast(cython.size_t, base + 16 * i + 4)
-                text = cast(cython.p_uchar, (starts[which] + view[3]) & far | near & ~far)
-                self.label(pending + (i & 255), text, length, 8)
-                if i & 255 == 255 or i == count - 1:
-                    self.find_texts(pending, (i & 255) + 1, address(out[i & ~255]))
+            for start in range(0, count, 256):
+                waiting: cython.int = 0
+                for i in range(start, min(start + RUN, count)):
+                    rows[waiting] = i
+                    if not recalling:
+                        waiting += 1
+                        continue
+                    memcpy(address(whole), base + 16 * i, 16)
+                    known = seen_at(seen, address(whole))
+                    out[i] = known.code - 1
+                    differing: ulonglong = known.head ^ whole.head | known.tail ^ whole.tail
+                    waiting += (differing != 0) | (known.code == 0)
+                for i in range(waiting):
+                    memcpy(view, base + 16 * rows[i], 16)
+                    length = view[0]
+                    far = -cast(cython.size_t, length > 12)  # a mask, to spare a branch
+                    which = min((view[2] + 1) & far, last)
+                    if (cast(ulonglong, view[3]) + length) & far > sizes[which]:
+                        length = far = 0  # the view under a null may hold anything
+                    near = cast(cython.size_t, base + 16 * rows[i] + 4)
+                    text = cast(cython.p_uchar, (starts[which] + view[3]) & far | near & ~far)
+                    self.label(pending + i, text, length, 8)
+                self.find_texts(pending, waiting, codes)
+                for i in range(waiting):
+                    out[rows[i]] = codes[i]
+                for i in range(waiting if recalling else 0):
+                    memcpy(address(whole), base + 16 * rows[i], 16)
+                    whole.code = codes[i] + 1
+                    seen_at(seen, address(whole))[0] = whole
+                unseen += waiting
+                recalling &= 2 * unseen < start + (1 << SEEN_BITS)
 
     @cfunc
     def hold(self, data: Any) -> pointer[cython.const[uchar]]:
