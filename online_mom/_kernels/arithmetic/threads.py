@@ -1,9 +1,9 @@
 """Sharing out work that releases the GIL."""
 
 import os
+from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable, Iterable
 from functools import partial
-from threading import Thread
 from typing import Any
 
 
@@ -30,19 +30,26 @@ def in_threads(work: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
     results: list[Any] = [None] * len(tasks)
     failures: list[BaseException] = []
     drain = partial(drain_tasks, work, enumerate(tasks), results, failures)
-    helpers = [Thread(target=drain) for _ in range(workers - 1)]
-    for helper in helpers:
-        helper.start()
-    drain()  # this thread works too
-    for helper in helpers:
-        helper.join()
+    # A `threading.Thread` starts in several steps of Python, and Ctrl-C between them breaks it.
+    busy = [allocate_lock() for _ in range(workers)]
+    for lock in busy:
+        lock.acquire()
+    for lock in busy[1:]:
+        start_new_thread(drain, (lock,))
+    drain(busy[0])  # this thread works too
+    for lock in busy:
+        lock.acquire()
     if failures:
         raise failures[0]
     return results
 
 
 def drain_tasks(
-    work: Callable[[Any], Any], pending: Iterable[Any], results: list[Any], failures: list[Any]
+    work: Callable[[Any], Any],
+    pending: Iterable[Any],
+    results: list[Any],
+    failures: list[Any],
+    busy: Any,
 ) -> None:
     try:
         for i, task in pending:
@@ -50,3 +57,5 @@ def drain_tasks(
                 results[i] = work(task)
     except BaseException as error:
         failures.append(error)
+    finally:
+        busy.release()
