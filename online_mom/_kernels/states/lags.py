@@ -19,10 +19,12 @@ from cython import (
     exceptval,
     final,
     longlong,
+    nogil,
     pointer,
     sizeof,
 )
 from cython.cimports.cpython.mem import PyMem_Free
+from cython.cimports.cpython.sequence import PySequence_Fast_ITEMS
 from cython.cimports.libc.math import NAN, fma, sqrt
 from cython.cimports.libc.string import memcpy, memmove
 
@@ -38,14 +40,14 @@ if not cython.compiled:
     from ..input.events import Batch, Event
     from ..input.places import IN_ORDER, TICKED, TIMED, Place
     from ..input.saved_values import dumped_time, require, saved_count, saved_time
-    from ..sums.row import Row, Variable, merge_rows, sums_of, variables_of
+    from ..sums.row import Row, Variable, add_value, merge_rows, sums_of, variables_of
     from .protocol import FEW_ROWS, State, Tally
     from .sums import Sums
 
 
 Reading = cython.struct(x=double, w=double)  # x is NaN where it is missing
 SPARE = declare(cython.const[cython.int], 24)  # values beyond the order, to forecast over a gap
-ROWS_TO_DIFFERENCE = declare(cython.const[cython.int], 1 << 16)  # at once: they stay in the cache
+ROWS_TO_DIFFERENCE = declare(cython.const[cython.int], 1 << 18)  # at once: they stay in the cache
 
 
 @ccall
@@ -343,25 +345,41 @@ def difference_slab(task: tuple) -> Lags:
 @cfunc
 def add_whole_gaps(lags: Lags, x: cython.const[double][::1]) -> cython.int:
     """The differences of unweighted values of which none is missing, a cached run at a time."""
+    parts = PySequence_Fast_ITEMS(lags.parts)
     start: cython.Py_ssize_t
     k: cython.int
-    for start in range(lags.reach, x.shape[0], 4096):
-        stop = min(start + 4096, x.shape[0])
-        for k in range(1, lags.order + 1):
-            gaps, i = lags.part(k), start
-            while i < stop:
-                # A run must end where a block does.
-                count: cython.int = min(cast(cython.uint, gaps.due - gaps.row.n), stop - i) & ~31
-                if count:
-                    add_gaps(gaps, address(x[i]), address(x[i - k]), count)
-                else:
-                    gap = x[i] - x[i - k]
-                    gaps.add_values(address(gap), 1.0)
-                i += count or 1
+    with nogil:
+        for start in range(lags.reach, x.shape[0], 4096):
+            run = cast(pointer[double], address(x[start]))
+            for k in range(1, lags.order + 1):
+                add_run_of_gaps(cast(Sums, parts[k]), run, run - k, min(x.shape[0] - start, 4096))
     return 0
 
 
 @cfunc
+@nogil
+@exceptval(-1)
+def add_run_of_gaps(
+    gaps: Sums, x: pointer[double], y: pointer[double], size: cython.uint
+) -> cython.int:
+    while size:
+        room: cython.uint = gaps.due - gaps.row.n  # until a block ends
+        count: cython.uint = min(room, size) & ~31
+        gap = x[0] - y[0]
+        if count:
+            add_gaps(gaps, x, y, count)
+        elif room:
+            add_value(gaps.row, address(gaps.layout.shape), gap, 1.0)
+        else:
+            with cython.gil:
+                gaps.add_values(address(gap), 1.0)
+        count = count or 1
+        x, y, size = x + count, y + count, size - count
+    return 0
+
+
+@cfunc
+@nogil
 @exceptval(check=False)
 def add_gaps(gaps: Sums, x: pointer[double], y: pointer[double], count: cython.int) -> cython.void:
     first, second, memory = declare(double[32]), declare(double[32]), declare(double[16])
