@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from online_mom._kernels import NamedSums, Outcome, waves_of
+from online_mom._kernels import NamedSums, Outcome, Sums, raw_sums, waves_of
 from online_mom.callcenter.patience import FEW_HANG_UPS, tidy
 from online_mom.errors import NO_DATA, NotEnoughData
 from online_mom.inference.dependence import Dependence, widened_rows
@@ -59,7 +59,7 @@ class Totals:
 
     def __init__(self, state: NamedSums) -> None:
         self.state = state
-        self.sums = np.array(_sums_of(state))
+        self.sums = _products([state.sums], vouched=True)[0, 0]
 
     def __getitem__(self, name: str) -> float:
         return float(_total(self.sums, name))
@@ -86,17 +86,13 @@ def _total(sums: np.ndarray, name: str) -> Any:
     return np.where(total > _ROUNDING * terms.max(axis=-1), total, 0.0)
 
 
-def _sums_of(state: NamedSums) -> list[float]:
-    return [state.sums.weight, *(state.moment((name,), False, False) for name in state.names)]
-
-
 class Report:
     """The figures of some states and their textbook covariances, with a row for each state."""
 
     @np.errstate(all="ignore")
     def __init__(self, states: list[NamedSums]) -> None:
         self.states = states
-        sums = np.array([*map(_sums_of, states)])
+        sums = _products([state.sums for state in states], vouched=True)[:, 0]
         self.counts = {name: _total(sums, name) for name in COUNTS}
         above, below = (np.array([_total(sums, name) for name in own]).T for own in _SIDES)
         self.values = np.minimum(np.where(below > 0, above / below, math.nan), _HIGHEST)
@@ -104,7 +100,7 @@ class Report:
         # By the delta method, a ratio errs by the sum of (above - ratio * below) over all `below`.
         upper, lower = (np.array([_TOTALS[name] for name in own]) for own in _SIDES)
         loadings = np.nan_to_num((upper - self.values[..., None] * lower) / below[..., None])
-        raw = _products(states)
+        raw = _products([state.squared for state in states], vouched=False)
         variances, bulk = (
             ((f(loadings) @ f(raw)) * f(loadings)).sum(axis=2) for f in (np.array, abs)
         )
@@ -150,16 +146,11 @@ class Report:
         return _for_few_calls(estimate, sizes, self.known[0])
 
 
-def _products(states: list[NamedSums]) -> np.ndarray:
-    """By state, the sum of each product of two variables, under the weights that errors need."""
-    pivots, sums = map(np.array, zip(*(state.squared.wide() for state in states), strict=True))
-    rows, columns = _places(states[0].sums.layout.terms)
-    about, raw = np.zeros((2, len(states), len(_NAMES), len(_NAMES)))
-    about[:, rows, columns] = about[:, columns, rows] = sums.sum(axis=2)
-    shift = raw + np.eye(len(_NAMES))
-    shift[:, 1:, 0] = pivots
-    kept = (shift @ about @ shift.transpose(0, 2, 1))[:, rows, columns]
-    raw[:, rows, columns] = raw[:, columns, rows] = kept
+def _products(states: list[Sums], vouched: bool) -> np.ndarray:
+    """By state, the sum of each product of two of `_NAMES`."""
+    rows, columns = _places(states[0].layout.terms)
+    raw = np.zeros((len(states), len(_NAMES), len(_NAMES)))
+    raw[:, rows, columns] = raw[:, columns, rows] = raw_sums(states, vouched)
     for i, j in (map(_NAMES.index, pair) for pair in _SAME):
         raw[:, i, j] = raw[:, j, i] = raw[:, 0, j]
     return raw

@@ -28,7 +28,7 @@ from online_mom.errors import InvalidObservation, PrecisionLost
 if not cython.compiled:
     from ..arithmetic.memory import allocate
     from ..arithmetic.threads import in_threads
-    from ..arithmetic.wide import Wide
+    from ..arithmetic.wide import Wide, rounded
     from ..blocks.chunk_placing import Site
     from ..blocks.edges import FIRST_CELL, edges_like
     from ..blocks.joining import join_cells
@@ -553,9 +553,16 @@ class Sums(State):
     def power_sum(self, k: cython.int) -> float:
         """The sum of a single variable's k-th powers, about 0."""
         assert self.layout.shape.width == 1 and 0 <= k < self.layout.shape.size
-        moved = new_sums(self.layout, self.row)
-        move_pivot(moved.row, address(self.layout.shape), 0, 0.0)
+        moved = self.about_zero()
         return sums_of(moved.row, 1)[k].hi
+
+    @cfunc
+    def about_zero(self) -> "Sums":
+        """A copy with no blocks, whose pivots are 0."""
+        moved = new_sums(self.layout, self.row)
+        for v in range(self.layout.shape.width):
+            move_pivot(moved.row, address(self.layout.shape), v, 0.0)
+        return moved
 
     def wide(self) -> tuple[Any, Any]:
         """The pivots, and the sum of each term about them as a (high, low) pair."""
@@ -605,3 +612,18 @@ def summaries(states: list[State], like: State) -> Any:
         assert sums.layout.shape.bytes == layout.shape.bytes and layout.shape.width == 1
         summarise(sums.row, address(layout.shape), layout.counts, address(out[0, i]), count)
     return table
+
+
+def raw_sums(states: list[Sums], vouched: bool) -> Any:
+    """By state, the sum of each term about 0. If `vouched`, those of degree 1 have their digits."""
+    shape = cast(Sums, states[0], typecheck=True).layout.shape
+    table: double[:, ::1] = np.empty((len(states), shape.size))
+    state: Sums
+    for i, state in enumerate(states):
+        assert state.layout.shape.bytes == shape.bytes
+        for v in range(shape.width if vouched and state.row.n else 0):
+            state.vouch(v, 1)
+        moved = state.about_zero()
+        for k in range(shape.size):
+            table[i, k] = rounded(sums_of(moved.row, shape.width)[k])
+    return np.asarray(table)
