@@ -51,3 +51,8 @@ def test_an_update_of_logarithms(race):
     ours = loop("m.update(x)", m=fed(om.Gamma(match="logs"), []))
     peers = {"river `Gaussian`": loop("m.update(x)", m=proba.Gaussian())}
     race('`Gamma(match="logs").update`', ours, peers, per=EVENTS)
+
+
+def test_an_update_of_five_families(race):
+    peers = {"river `Gaussian`": loop("m.update(x)", m=proba.Gaussian())}
+    race("`BestFit.update`", loop("m.update(x)", m=om.BestFit()), peers, per=EVENTS)

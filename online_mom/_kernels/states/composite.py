@@ -28,14 +28,17 @@ if not cython.compiled:
 
 
 ROWS_TO_TRANSFORM = declare(cython.const[cython.int], 1 << 16)  # at once: they stay in the cache
+Input = cython.struct(values=pointer[double], room=double[16])  # what one part gets of an event
 
 
 def composite_state(**parts: tuple[Any, State]) -> "Composite":
     """Each part is a `Transform`, or None for the values as they are, and the state that it feeds.
 
     The first part takes every event, and speaks for the whole in counts and in `power_sums`.
-    The parts must need no lock.
+    There may be up to eight parts, and they must need no lock.
     """
+    if len(parts) > 8:
+        raise TypeError("a composite has at most eight parts")
     transforms, states = zip(*parts.values(), strict=True)
     composite: Composite = Composite.__new__(Composite)
     composite.names, composite.transforms, composite.parts = tuple(parts), transforms, list(states)
@@ -67,13 +70,14 @@ class Composite(State):
     @cfunc
     @cython.inline
     @exceptval(check=False)
-    def values_for(
-        self, i: cython.Py_ssize_t, x: pointer[double], room: pointer[double]
-    ) -> pointer[double]:
-        if self.transforms[i] is None:
-            return x
-        cast(Transform, self.transforms[i]).apply(x, room, 1)
-        return room
+    def prepare(self, x: pointer[double], inputs: pointer[Input]) -> cython.void:
+        """Apply every transform before any sum needs its result, so that they run side by side."""
+        for i in range(len(self.parts)):
+            own = inputs + i
+            own.values = x
+            if self.transforms[i] is not None:
+                own.values = own.room
+                cast(Transform, self.transforms[i]).apply(x, own.values, 1)
 
     @cfunc
     def batch_for(self, i: cython.Py_ssize_t, batch: Batch) -> Batch:
@@ -83,17 +87,19 @@ class Composite(State):
     @cfunc
     @exceptval(-1)
     def add_values(self, x: pointer[double], w: double) -> cython.int:
-        room = declare(double[16])
+        inputs = declare(Input[8])
+        self.prepare(x, inputs)
         for i in range(len(self.parts)):
-            cast(State, self.parts[i]).add_values(self.values_for(i, x, room), w)
+            cast(State, self.parts[i]).add_values(inputs[i].values, w)
         return 0
 
     @cfunc
     @exceptval(-1)
     def add_placed(self, x: pointer[double], w: double, place: Place) -> cython.int:
-        room = declare(double[16])
+        inputs = declare(Input[8])
+        self.prepare(x, inputs)
         for i in range(len(self.parts)):
-            cast(State, self.parts[i]).add_placed(self.values_for(i, x, room), w, place)
+            cast(State, self.parts[i]).add_placed(inputs[i].values, w, place)
         return 0
 
     @ccall
