@@ -1,5 +1,6 @@
 import shutil
 from functools import reduce
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -29,8 +30,12 @@ TABLE = pa.Table.from_pandas(CALLS)
 
 @pytest.fixture(scope="module")
 def spark():
-    # Jobs this short never repay the JVM's optimising compiler.
-    settings = {"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
+    settings = {
+        # Jobs this short never repay the JVM's optimising compiler.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.python.daemon.module": "tests.engines.warm_daemon",
+        "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[2]),
+    }
     with spark_session("local[2,2]", **settings) as spark:  # two threads, two attempts at a task
         yield spark
 
