@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 _MODULES = {
-    "cli": ("chardet", "click", "polars", "pyarrow", "python_calamine", "rich"),
+    "cli": ("chardet", "click", "pyarrow", "python_calamine", "rich"),
     "mqtt": ("paho",),
     "plot": ("matplotlib",),
     "symbolic": ("sympy",),

@@ -1,16 +1,12 @@
-"""Counting bytes in vectors, twenty times as fast as `bytes.count`."""
+"""Counting line ends in vectors, twenty times as fast as `bytes.count`."""
 
 import cython
 from cython import uchar
 
 
-def count_of(data: bytes, pattern: bytes) -> int:
-    """How often one byte occurs, or two different ones in a row."""
+def count_lines(data: bytes) -> int:
     text: cython.pointer[cython.const[uchar]] = data
-    gap: cython.Py_ssize_t = len(pattern) > 1
-    first: uchar = pattern[0]
-    last: uchar = pattern[gap]
-    size: cython.Py_ssize_t = len(data) - gap
+    size: cython.Py_ssize_t = len(data)
     total: cython.Py_ssize_t = 0
     start: cython.Py_ssize_t
     i: cython.Py_ssize_t
@@ -22,9 +18,9 @@ def count_of(data: bytes, pattern: bytes) -> int:
                 lanes[lane] = 0
             for i in range(start, start + 8192, 64):
                 for lane in range(64):
-                    lanes[lane] += (text[i + lane] == first) & (text[i + lane + gap] == last)
+                    lanes[lane] += text[i + lane] == ord("\n")
             for lane in range(64):
                 total += lanes[lane]
-        for i in range(max(size, 0) & ~8191, size):
-            total += (text[i] == first) & (text[i + gap] == last)
+        for i in range(size & ~8191, size):
+            total += text[i] == ord("\n")
     return total

@@ -116,8 +116,6 @@ class Numbers(Rule):
             texts = texts_in(cells)
             if b"." in (data := bytes_of(texts)) or b"," in data:
                 self._decimal.learn(texts)
-        if self._words is _TRUTH:
-            self.plain_type = float if self._decimal.choice == "." else int
 
     def clean(self, cells: pa.Array) -> pa.Array | None:
         if pa.types.is_string(cells.type):

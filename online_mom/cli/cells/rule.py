@@ -1,6 +1,5 @@
 """Applying a rule for one cell to a whole column."""
 
-import builtins
 from abc import ABC, abstractmethod
 from typing import Any, TypeAlias
 
@@ -18,7 +17,6 @@ class Rule(ABC):
     """`one` defines what a cell means; `clean` is a short cut that must agree with it."""
 
     type: pa.DataType
-    plain_type: builtins.type = str  # as which a parser may take cells, with nothing lost
 
     @abstractmethod
     def one(self, cell: object) -> Any:

@@ -2,7 +2,7 @@
 
 import csv
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -15,31 +15,20 @@ from .quotes import Quotes
 from .rows import HEADER_WITHIN, Row, find_header, is_blank, mark_totals
 from .text import LONGEST, Block
 
-LARGE = 100 << 20  # bytes, from which the short cut repays its import
 _DELIMITERS = "\t,;|"  # the tab first, so that a lone column may hold decimal commas
 _THREAD_SHARE = 1 << 18  # bytes
 
 
 def read_delimited(
-    blocks: Iterator[Block], wanted: Mapping[str, type], delimiter: str | None, size: int
+    blocks: Iterator[Block], wanted: Sequence[str], delimiter: str | None
 ) -> Iterator[Batch]:
-    """`wanted` has the `plain_type` of each column, which may change on the way."""
     top = next(blocks)
-    opening = top.data.replace(b"\r\n", b"\n")
-    table = Table(opening, [*wanted], delimiter)
-    body = opening.split(b"\n", table.start - 1)[-1]
-    blocks = chain([Block(table.start, body, top.last)], blocks)
-    skimmed: Iterator[tuple[Block, Batch | None]] = ((block, None) for block in blocks)
-    if size >= LARGE and table.delimiter != " ":
-        from .plain_blocks import PlainBlocks
-
-        skimmed = PlainBlocks(table.delimiter, table.width, table.places, wanted).skim(blocks)
-    unfinished = None
-    for block, batch in skimmed:
+    table, unfinished = Table(top.data, wanted, delimiter), None
+    body = top.data.split(b"\n", table.start - 1)[-1]
+    for block in chain([Block(table.start, body, top.last)], blocks):
         if unfinished:
-            block, batch = Block(unfinished.first, unfinished.data + block.data, block.last), None
-        if not batch:
-            batch, unfinished = table.parse(block)
+            block = Block(unfinished.first, unfinished.data + block.data, block.last)
+        batch, unfinished = table.parse(block)
         yield batch
 
 
@@ -71,7 +60,6 @@ class Table:
 
     def parse(self, block: Block) -> tuple[Batch, Block | None]:
         """The rows of a block, and the start of one that goes on in the next."""
-        block = block._replace(data=block.data.replace(b"\r\n", b"\n"))
         if self._quotes.are_simple(block.data):
             return self._parsed(block), None
         rows, strays, unfinished = self._quotes.split(block)

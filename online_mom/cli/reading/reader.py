@@ -49,19 +49,14 @@ class Reader(Chunker):
         done = 0  # bytes of the files before this one
         spellings = [*map(Spelling, (*self._where, *self._tests.values()))]
         for source in self._sources:
-            types: dict[str, type] = dict.fromkeys(self._wanted, str)
             totals = {name: Totals() for name in self._numbers}
-            for index, batch in enumerate(source.batches(types, self._options)):
+            for index, batch in enumerate(source.batches(self._wanted, self._options)):
                 if index == 0:
                     self._start_file(batch.delimiter)
-                rules = [*self._rules, *self._filters]
-                for name, rule in rules:
+                for name, rule in *self._rules, *self._filters:
                     rule.learn(batch.columns[name])
                 for spelling in spellings:
                     spelling.learn(batch.columns)
-                for name in types:
-                    kinds = {rule.plain_type for own, rule in rules if own == name}
-                    types[name] = kinds.pop() if len(kinds) == 1 else str
                 chunk = self._chunk(batch, f"{source.name}, {batch.unit}")
                 if chunk := self._without_totals(chunk, totals):
                     yield chunk

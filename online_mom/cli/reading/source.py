@@ -12,7 +12,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from ..cells.problems import ReadError
 from .columnar import ARROW_FILE, ARROW_STREAM, PARQUET, read_columnar
 from .delimited import read_delimited
 from .json_lines import read_json_lines
-from .text import read_blocks
+from .text import BLOCK, read_blocks
 
 _OPENING = 1 << 20  # bytes by which the encoding is judged
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -61,9 +61,7 @@ class Source:
                 size = os.stat(path).st_size
             self.size = size if os.path.isfile(path) else None
 
-    def batches(self, types: Mapping[str, type], options: Options) -> Iterator[Batch]:
-        """Of the wanted columns, each given with its `plain_type`."""
-        wanted = [*types]
+    def batches(self, wanted: Sequence[str], options: Options) -> Iterator[Batch]:
         with self._explained(), contextlib.ExitStack() as stack:
             file: Any = sys.stdin.buffer
             if self._path != "-":
@@ -88,7 +86,9 @@ class Source:
                 else:
                     batches = read_columnar(file, opening, self._path, wanted)
             else:
-                batches = self._read_text(stream, types, options)
+                batches = self._read_text(stream, wanted, options)
+            if (self.size or 0) > BLOCK:  # not for a pipe, whose silence would hold up Ctrl-C
+                batches = stack.enter_context(contextlib.closing(_read_ahead(batches)))
             for batch in batches:
                 self.done = (
                     round(self.size * batch.share) if self.size and batch.share else counter.n
@@ -97,7 +97,7 @@ class Source:
             self.done = self.size or counter.n
 
     def _read_text(
-        self, stream: io.BufferedReader, wanted: Mapping[str, type], options: Options
+        self, stream: io.BufferedReader, wanted: Sequence[str], options: Options
     ) -> Iterator[Batch]:
         blocks = read_blocks(stream, options.encoding)
         top = next(blocks, None)
@@ -108,8 +108,8 @@ class Source:
             raise ReadError("this is one JSON array: write one object a line, as jq -c '.[]' does")
         named_json = re.search(r"\.(jsonl?|ndjson)(\.(gz|bz2|xz|zst|lz4))?$", self._path.lower())
         if named_json or start.startswith(b'{"'):
-            return read_json_lines(chain([top], blocks), [*wanted])
-        return read_delimited(chain([top], blocks), wanted, options.delimiter, self.size or 0)
+            return read_json_lines(chain([top], blocks), wanted)
+        return read_delimited(chain([top], blocks), wanted, options.delimiter)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -128,6 +128,17 @@ class Source:
             pa.ArrowException,
         ) as error:
             raise ReadError(f"{self.name}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Generator[Batch, None, None]:
+    """The next batch is read while the cells of this one are."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(next, batches, None)
+        while batch := reading.result():
+            reading = thread.submit(next, batches, None)
+            yield batch
 
 
 class _Counter(io.RawIOBase):

@@ -85,7 +85,7 @@ def test_a_row_of_totals_is_not_an_event(read):
         ("", {}, "the file is empty"),
         ("Report\na;b\n1;2\n", {}, "no column 'x'; there are 'a', 'b'"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "ended before"),
-        (bytes(range(256)), {}, "not utf-8 text"),
+        (bytes(range(256)), {}, "neither text nor a known format"),
         (CLEAN, {"encoding": "rot13"}, "--encoding"),
         (CLEAN, {"delimiter": "::"}, "--delimiter"),
         (None, {}, "No such file"),
