@@ -6,6 +6,7 @@ import re
 import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
+from sysconfig import get_config_var
 
 import numpy
 from Cython.Build import cythonize
@@ -30,6 +31,8 @@ else:
     # In a unit this large, GCC would otherwise stop inlining the small functions of each event.
     FLAGS += ["-fno-plt", "--param=inline-unit-growth=100"] * (sys.platform == "linux")
     AVX2 = ["-mavx2", "-mfma"]
+    # GCC would clear each new event by a string instruction, which is slow to start.
+    AVX2 += ["-mstringop-strategy=libcall"] * ("gcc" in os.getenv("CC", get_config_var("CC")))
     AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
     TARGETS = {"baseline": [], "avx2": AVX2, "avx512": AVX512}
 if platform.machine().lower() not in ("x86_64", "amd64") or "arm64" in os.getenv("ARCHFLAGS", ""):

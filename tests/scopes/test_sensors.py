@@ -1,5 +1,6 @@
 """Stretches between readings, against sums worked out directly."""
 
+import copy
 import itertools
 import math
 from datetime import datetime, timedelta
@@ -248,3 +249,21 @@ def test_a_bursty_faulty_register_by_batch_by_event_and_in_shards(seed):
     expect_alike(fed(template, x, t=t), whole)
     merged = sum(fed(template, x[rows], t=t[rows]) for rows in np.array_split(np.arange(1500), 40))
     assert merged.get().power_sum(1) == pytest.approx(whole.get().power_sum(1))
+
+
+@pytest.mark.parametrize("cls", [om.TimeWeighted, om.Rate])
+@given(
+    st.lists(st.tuples(st.integers(-3, 30), st.none() | st.integers(-9, 40)), max_size=60),
+    st.integers(1, 9),
+)
+def test_later_readings_leave_a_copy_alone(cls, steps, every):
+    """Times that are floats take a short cut that reuses its memory. Whole numbers do not."""
+    quick, plain, copies, t, x = cls(om.Moments()), cls(om.Moments()), [], 0, 1000
+    for i, (gap, rise) in enumerate(steps):
+        t, x = t + gap, x + (rise or 0)
+        quick.update(rise and x, 2.0, t=float(t))
+        plain.update(rise and x, 2.0, t=t)
+        if i % every == 0:
+            copies.append((copy.copy(quick), om.dumps(plain)))
+    for own, expected in [*copies, (quick, om.dumps(plain))]:
+        assert om.dumps(own) == expected

@@ -10,7 +10,17 @@ from cython import cast, ccall, cclass, cfunc, declare, final, longlong
 from online_mom.errors import InvalidObservation
 
 if not cython.compiled:
-    from ..input.clock import COUNTED, NAIVE, NEVER, UNSET, Stamp, joined_kind, stamp_of
+    from ..input.clock import (
+        COUNTED,
+        NAIVE,
+        NEVER,
+        SECONDS,
+        UNSET,
+        Stamp,
+        joined_kind,
+        stamp_of,
+        stamp_of_seconds,
+    )
     from ..input.events import new_event
     from ..input.plain_keys import plain_key
     from ..input.scalars import weight_of
@@ -89,6 +99,8 @@ class Scope(Stream):
             return False
         if self.shortcut and not given(t) and self.feed_number(first, second, w):
             return True
+        if self.shortcut and type(t) is float and not self._n_keys and self.feed_next(first, w, t):
+            return True
         if self._n_keys:
             self.feed(plain_key(first), None, second, third, w, t)
         elif self._arity == 3:
@@ -137,6 +149,17 @@ class Scope(Stream):
     def feed_number(self, first: Any, second: Any, w: Any) -> cython.bint:
         value = self._leaf.field.checked(second if self._n_keys else first)
         return self._state.add_quickly(first, value, weight_of(w) if given(w) else 1.0)
+
+    @cfunc
+    @final
+    @cython.inline
+    @cython.exceptval(-1)
+    def feed_next(self, x: Any, w: Any, seconds: cython.double) -> cython.bint:
+        value, weight = self._leaf.field.checked(x), weight_of(w) if given(w) else 1.0
+        state, stamp = self.held, stamp_of_seconds(seconds)
+        if state.depth or not stamp.kind == state.kind == SECONDS or state.now == NEVER:
+            return False
+        return 0 <= stamp.t - state.now < self._erasing and state.add_next(value, weight, stamp)
 
     @cfunc
     @final

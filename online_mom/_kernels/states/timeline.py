@@ -10,15 +10,16 @@ from typing import Any
 import cython
 import numpy as np
 from cython import cast, ccall, cclass, cfunc, declare, double, exceptval, final, longlong
+from cython.cimports.cpython.ref import Py_REFCNT
 from cython.cimports.libc.limits import LLONG_MAX
 
 from online_mom.errors import IncompatibleState
 
 if not cython.compiled:
     from ..arithmetic.threads import in_threads
-    from ..input.clock import NEVER
+    from ..input.clock import NEVER, Stamp
     from ..input.event_bytes import dump_events, restore_events
-    from ..input.events import Batch, Event
+    from ..input.events import Batch, Event, new_event
     from ..input.saved_values import require, saved_integer, saved_time
     from ..sensors.followers import Follower
     from ..sensors.registers import LONGEST_HEAD
@@ -80,6 +81,7 @@ class Timeline(Scoped):
     merges: cython.bint
     pooled: cython.bint  # whether it has let go of its sensors' readings
     legs: list  # in order; only the last is ever changed
+    spare: Event  # an earlier reading, which is used again if nothing else holds it by then
 
     @property
     def first(self) -> int:
@@ -111,6 +113,22 @@ class Timeline(Scoped):
         if leg.cut == LLONG_MAX:
             leg.lengthen_head(event)
         return 0
+
+    @cfunc
+    @exceptval(-1)
+    def add_next(self, x: double, w: double, stamp: Stamp) -> cython.bint:
+        if not (self.outlet.plain and self.legs):
+            return False
+        event, self.spare = self.spare, self.present_leg().follower.latest
+        if event is None or Py_REFCNT(event) > 1:
+            event = new_event()
+        event.x, event.w, event.t, event.rest = x, w, stamp.t, stamp.rest
+        self.acquire()
+        try:
+            self.add(event, w)
+        finally:
+            self.release()
+        return True
 
     @ccall
     def add_batch(self, batch: Batch) -> cython.int:
