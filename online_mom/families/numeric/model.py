@@ -155,8 +155,9 @@ class Model:
                 room = np.minimum(params[i] - low, high - params[i])
                 step = np.zeros_like(params)
                 step[i] = 1e-4 * np.minimum(room, np.maximum(np.abs(params[i]), 1))
-                rise = self.moments(centred + step, order) - self.moments(centred - step, order)
-                columns.append(rise / (2 * step[i]))
+                both = self.moments(np.hstack([centred + step, centred - step]), order)
+                above, below = np.hsplit(both, 2)
+                columns.append((above - below) / (2 * step[i]))
         return np.stack(columns, axis=1)
 
     def _features(self, orders: list[int], moments: Any) -> np.ndarray:
