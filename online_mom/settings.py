@@ -39,6 +39,8 @@ def is_users(cls: type) -> bool:
 
 def overridden(cls: type, *names: str) -> list[str]:
     """Those of these attributes that a class takes from user code."""
+    if not is_users(cls):
+        return []
     owners = {name: next((c for c in cls.__mro__ if name in vars(c)), None) for name in names}
     return [
         name

@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from .input.event_bytes import *
     from .input.events import *
     from .input.fields import *
+    from .input.nulls import *
     from .input.partition import *
     from .input.places import *
     from .input.plain_keys import *

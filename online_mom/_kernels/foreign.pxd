@@ -1,4 +1,4 @@
-# What the kernels need of CPython, numpy and the compiler, and Cython's own declarations lack.
+# What the kernels need of CPython, numpy, Arrow and the compiler, and Cython's own declarations lack.
 from cpython.object cimport PyTypeObject
 
 cdef extern from "Python.h":
@@ -22,3 +22,19 @@ cdef extern from "numpy/ufuncobject.h":
 
 cdef extern from *:
     void prefetch "PREFETCH"(const void* place) noexcept nogil  # setup.py names the compiler's
+
+# Arrow's C data interface, whose layout its specification fixes.
+cdef struct ArrowArray:
+    long long length, null_count, offset, n_buffers, n_children
+    const void** buffers
+    void* children
+    void* dictionary
+    void (*release)(ArrowArray*) noexcept
+    void* private_data
+
+cdef struct ArrowArrayStream:
+    void* get_schema
+    int (*get_next)(ArrowArrayStream*, ArrowArray*) noexcept
+    void* get_last_error
+    void* release
+    void* private_data

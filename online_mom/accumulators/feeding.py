@@ -28,7 +28,7 @@ from online_mom._kernels import (
     waves_of,
 )
 from online_mom.accumulators.absent import absent_of
-from online_mom.accumulators.inputs import SLICE, as_batch, as_column, slices, without_nulls
+from online_mom.accumulators.inputs import SLICE, as_batch, as_column, slices
 from online_mom.accumulators.named_columns import named_batch
 from online_mom.accumulators.summaries import ROWS_AT_ONCE, Summary
 from online_mom.accumulators.time_columns import timed
@@ -107,9 +107,10 @@ class OfNumbers(Univariate, Leaf):
 
     def update_many(self, x: Any, w: Any = None, t: Any = None) -> None:
         """Take in a column of values: all of them or, if one is bad, none."""
-        parts = slices(x) if w is None and t is None else []
-        if not (parts and self._add_slices(parts)):
+        if w is not None or t is not None:
             self._take_columns(x, None, w, t)
+        elif not ((parts := slices(x)) and self._add_slices(parts)):
+            self._add_batch(self._batch(x, None, None))
 
     def _add_slices(self, columns: Sequence[Any]) -> bool:
         """False, with nothing added, for a bad value."""
@@ -117,8 +118,7 @@ class OfNumbers(Univariate, Leaf):
         def summed(i: int) -> State:
             part = self._around(self._state.blank())
             part._state.follow(self._state, i * SLICE, size)
-            for values in without_nulls(columns[i]):
-                part._add_batch(self._batch(values, None, None))
+            part._add_batch(self._batch(columns[i], None, None))
             return part._state
 
         size = sum(map(len, columns))

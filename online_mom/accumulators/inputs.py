@@ -1,7 +1,7 @@
 """Users' columns as numpy arrays that the kernels can read, with NaN for missing."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from numbers import Real
 from operator import length_hint
@@ -13,6 +13,8 @@ from online_mom._kernels import (
     Batch,
     Field,
     doubles_of_decimals,
+    doubles_with_nan,
+    extremes_of,
     numbers_of,
     seconds_of,
     variable_place,
@@ -23,7 +25,9 @@ from online_mom.indexes import has
 SLICE = 1 << 18
 _READY = {np.dtype(np.float64), np.dtype(np.float32)}
 _WHOLE = {np.dtype(np.int64), np.dtype(np.int32)}
-_ARROW_INTERVAL = 37  # the id of its type month_day_nano_interval
+# The ids of Arrow's types.
+_ARROW_LONG, _ARROW_DICTIONARY, _ARROW_INTERVAL = (8, 9), 29, 37
+_POLARS_CODES = {"Float64": "d", "Float32": "f", "Int64": "q", "Int32": "i"}
 EXACT = 2**53  # doubles hold every integer up to here
 
 
@@ -34,16 +38,10 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
     elif isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, _unmasked(values, place))
     elif has(values, "__array__"):
-        values = decoded(values)
-        if convert := _converter_of(values):
-            return convert(values, place)
-        array = (
-            values.to_numpy()
-            if has(values, "has_nulls") or has(values, "iloc")
-            else np.asarray(values)
-        )
-        if array.dtype.kind == "f" and _may_have_rounded(values) and _is_wide(array):
-            return numbers_of(values, place)
+        dtype = dtype_of(values)
+        dtype = dtype.pyarrow_dtype if has(dtype, "pyarrow_dtype") else dtype
+        own: type = type(dtype)
+        array = _reader_for(own, dtype.id if has(dtype, "bit_width") else None)(values, place)
     elif is_lazy(values):
         raise not_in_memory(values)
     elif isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
@@ -78,16 +76,42 @@ def decoded(values: Any) -> Any:
     return values.cast(values.type.value_type) if encoded else values
 
 
-def _converter_of(values: Any) -> Callable[[Any, str], np.ndarray] | None:
-    """For the types of polars and Arrow that numpy lacks."""
-    dtype = dtype_of(values)
-    dtype = dtype.pyarrow_dtype if has(dtype, "pyarrow_dtype") else dtype
-    name = type(dtype).__name__
-    if name == "DataType" and has(dtype, "bit_width") and dtype.id == _ARROW_INTERVAL:
-        return _of_intervals
+@cache
+def _reader_for(kind: type, arrow_id: int | None) -> Callable[[Any, str], np.ndarray]:
+    """By the class of a column's type. Most of Arrow's share one, and differ in their id."""
+    name = kind.__name__
+    if name.startswith("Decimal") and has_arrow():
+        return _of_decimals
     if name.endswith("Int128"):
         return numbers_of
-    return _of_decimals if name.startswith("Decimal") and has_arrow() else None
+    if arrow_id == _ARROW_INTERVAL:
+        return _of_intervals
+    if arrow_id == _ARROW_DICTIONARY:
+        return _of_dictionary
+    read: Callable[[Any, str], np.ndarray] = _plainly
+    if kind.__module__.startswith("polars.") and name in _POLARS_CODES:
+        read = partial(_of_polars, _POLARS_CODES[name])
+    is_long = arrow_id in _ARROW_LONG or name.lstrip("U") in ("Int64", "Int64Dtype")
+    return partial(_unrounded, read) if is_long else read
+
+
+def _plainly(values: Any, place: str) -> np.ndarray:
+    has_quicker = has(values, "has_nulls") or has(values, "iloc")
+    return values.to_numpy() if has_quicker else np.asarray(values)
+
+
+def _of_polars(code: str, values: Any, place: str) -> np.ndarray:
+    return doubles_with_nan(values, code) if values.has_nulls() else values.to_numpy()
+
+
+def _of_dictionary(values: Any, place: str) -> np.ndarray:
+    return as_column(decoded(as_arrow(values)), place)
+
+
+def _unrounded(read: Callable[[Any, str], np.ndarray], values: Any, place: str) -> np.ndarray:
+    """Long integers, which become floats if some are null."""
+    array = read(values, place)
+    return numbers_of(values, place) if array.dtype.kind == "f" and _is_wide(array) else array
 
 
 @cache
@@ -134,29 +158,14 @@ def _of_intervals(values: Any, place: str) -> np.ndarray:
     return np.where(known, parts["days"] * 86400.0 + parts["nanoseconds"] / 1e9, np.nan)
 
 
-def _may_have_rounded(values: Any) -> bool:
-    """Whether these are long integers, which numpy takes for floats if some are null."""
-    dtype = dtype_of(values)
-    if isinstance(dtype, np.dtype):
-        return False
-    return str(dtype).lower().lstrip("u").startswith("int64")
-
-
 def slices(values: Any) -> list[Any]:
     """A long column that `as_column` might copy, in parts that fit the cache. Else nothing."""
     if type(values) is np.ndarray and values.dtype in _READY:
         return []
-    if not has(values, "__array__") or length_hint(values) <= 2 * SLICE:
+    if length_hint(values) <= 2 * SLICE or not has(values, "__array__"):
         return []
     rows = values.iloc if has(values, "iloc") else values
     return [rows[start : start + SLICE] for start in range(0, len(values), SLICE)]
-
-
-def without_nulls(values: Any) -> list[Any]:
-    """polars drops its nulls faster than it fills them: the values, and a NaN for each null."""
-    if not (has(values, "has_nulls") and values.has_nulls()):
-        return [values]
-    return [values.drop_nulls(), np.broadcast_to(np.nan, values.null_count())]
 
 
 def _unmasked(values: np.ma.MaskedArray, place: str) -> np.ndarray:
@@ -164,6 +173,8 @@ def _unmasked(values: np.ma.MaskedArray, place: str) -> np.ndarray:
 
 
 def _is_wide(array: np.ndarray) -> bool:
+    if array.size and array.dtype == np.int64:
+        return max(map(abs, extremes_of(array))) >= EXACT
     return bool(array.size and (np.fmax.reduce(array) >= EXACT or np.fmin.reduce(array) <= -EXACT))
 
 
@@ -202,11 +213,8 @@ def as_batch(columns: np.ndarray | Mapping[Hashable, np.ndarray], w: Any, rows: 
                 check_length(size, column, f"values{variable_place(name)}")
     if w is None:
         return Batch(size, names, arrays, None)
-    w = (
-        np.broadcast_to(as_column([w]), size)
-        if isinstance(w, Real)
-        else as_column(w, " as a weight")
-    )
+    is_one = type(w) is not np.ndarray and isinstance(w, Real)
+    w = np.broadcast_to(as_column([w]), size) if is_one else as_column(w, " as a weight")
     check_length(size, w, "weights")
     batch = Batch(size, names, arrays, w)
     batch.check_weights()

@@ -8,8 +8,16 @@ from typing import Any
 import numpy as np
 
 from online_mom._kernels import LACKING, Batch, variable_place
-from online_mom.accumulators.inputs import as_batch, as_column, check_length, is_lazy, not_in_memory
+from online_mom.accumulators.inputs import (
+    SLICE,
+    as_batch,
+    as_column,
+    check_length,
+    is_lazy,
+    not_in_memory,
+)
 from online_mom.errors import InvalidObservation
+from online_mom.indexes import has
 
 
 class Ragged(list[Any]):
@@ -22,6 +30,10 @@ def where_lacking(column: np.ndarray) -> np.ndarray:
 
 def raw_columns(frame: Any) -> dict[Hashable, Any]:
     """The columns of a dict, a data frame, a 2-D array or a list of records, by name."""
+    if has(frame, "get_columns"):  # polars, in a tenth of narwhals' time
+        return {column.name: column for column in frame.get_columns()}
+    if _is_wide_and_of_doubles(frame):
+        return _unique(list(zip(frame.columns.tolist(), frame.to_numpy().T, strict=True)))
     if hasattr(frame, "items"):
         return _unique(list(frame.items()))
     if is_lazy(frame):
@@ -37,8 +49,6 @@ def raw_columns(frame: Any) -> dict[Hashable, Any]:
     if hasattr(frame, "columns"):
         if hasattr(frame, "column_names"):  # narwhals takes Arrow's tables, but not its batches
             return _unique(list(zip(frame.column_names, frame.columns, strict=True)))
-        if hasattr(frame, "get_columns"):  # polars, in a tenth of narwhals' time
-            return {column.name: column for column in frame.get_columns()}
         import narwhals
 
         series = narwhals.from_native(frame, eager_only=True).iter_columns()
@@ -46,6 +56,12 @@ def raw_columns(frame: Any) -> dict[Hashable, Any]:
     if isinstance(frame, str | bytes) or not isinstance(frame, Iterable):
         raise InvalidObservation(f"expected a frame or a dict of columns, not {frame!r:.60}")
     return _columns_of_rows(list(frame))
+
+
+def _is_wide_and_of_doubles(frame: Any) -> bool:
+    """pandas gives all the values of such a frame, if it is short, as quickly as three columns."""
+    rows, width = frame.shape if has(frame, "iloc") and has(frame, "columns") else (0, 0)
+    return width > 4 and rows * width <= 8 * SLICE and {*frame.dtypes.values} == {np.dtype(float)}
 
 
 def _unique(pairs: list[tuple[Hashable, Any]]) -> dict[Hashable, Any]:

@@ -33,17 +33,17 @@ def aggregate(frame: Any, recipe: Recipe) -> Any:
         with closing(reader(frame, recipe)) as chunks:
             return _fed_while_reading(recipe, chunks)
     if _is_frame(frame):
-        return recipe.reduce(frame)
+        return recipe.feed(_only_stream(recipe), frame)
     if not _has_items(frame):
         raise InvalidObservation(f"expected {_ACCEPTED}, not {_named(frame)}")
     items = iter(frame)
     first = next(items, None)
     if first is None:
-        return recipe.empty._emptied()
+        return _only_stream(recipe)
     if not _is_chunk(first, recipe):
-        return recipe.reduce([first, *items])
+        return recipe.feed(_only_stream(recipe), [first, *items])
     # These are fed in turn, because a generator may fill the same arrays again.
-    stream, drift = recipe.empty._emptied(), Drift(recipe.roles["by"])
+    stream, drift = _only_stream(recipe), Drift(recipe.roles["by"])
     for number, chunk in enumerate(chain([first], items)):
         try:
             if not (isinstance(chunk, Mapping) or _is_chunk(chunk, recipe)):
@@ -80,6 +80,11 @@ def estimates(frame: Any, rows: "Rows") -> Any:
     return table.to_pandas(integer_object_nulls=True) if library == "pandas" else table
 
 
+def _only_stream(recipe: Recipe) -> Any:
+    """With no other shard beside it, it may share the recipe's settings, which saves a clone."""
+    return recipe.empty._around(recipe.empty._state.blank())
+
+
 def _has_schema(frame: Any) -> bool:
     return bool(_reader_of(frame)) or has(frame, "columns")
 
@@ -101,7 +106,7 @@ def _is_frame(value: Any) -> bool:
         return True
     if has(value, "execute") or has(value, "collect") or _is_one_column(value):
         return False
-    return hasattr(value, "items") or hasattr(value, "columns")
+    return hasattr(value, "columns") or hasattr(value, "items")
 
 
 def _is_one_column(value: Any) -> bool:
@@ -208,7 +213,7 @@ def _fed_while_reading(recipe: Recipe, chunks: Iterator[Any]) -> Any:
     """One chunk is added in another thread while this one waits for the next."""
     from concurrent.futures import ThreadPoolExecutor
 
-    stream, start, adding = recipe.empty._emptied(), 0, None
+    stream, start, adding = _only_stream(recipe), 0, None
     with ThreadPoolExecutor(1) as thread:
         for chunk in chunks:
             if adding:

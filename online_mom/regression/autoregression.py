@@ -50,9 +50,6 @@ class Autoregression(Forecasting, OfNumbers, Forecaster):
     def _start(self) -> int:
         return self._state.first
 
-    def _add_slices(self, columns: Any) -> bool:
-        return False  # a missing value must keep its place
-
     def _check_shardable(self, timed: bool) -> None:
         raise IncompatibleState(
             "an Autoregression needs its events in order, which partitions do not keep: "

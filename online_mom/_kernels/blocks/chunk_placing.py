@@ -282,11 +282,10 @@ def deposit_scattered(
         cell.weight += weight
         cell.first += weight * gap
         cell.second += weight * gap * gap
-    used: cython.int = 0
+    used, keys = declare(cython.int, 0), declare(longlong[128])
     for i in range(size):
-        grid[used] = grid[i]
-        grid[used].key = first + i
-        used += grid[used].weight != 0
+        keys[used] = first + i
+        used += grid[i].weight != 0
     if used <= MOST_CELLS and fine > blocks.level:
         return False
     extra: cython.int = 0
@@ -294,10 +293,10 @@ def deposit_scattered(
     while cells > MOST_CELLS:
         extra, cells = extra + 1, 1
         for i in range(1, used):
-            cells += grid[i].key >> extra != grid[i - 1].key >> extra
+            cells += keys[i] >> extra != keys[i - 1] >> extra
     coarsen(blocks, shape, fine + extra)
     for i in range(used):
-        own = cast(pointer[Cell], grid + i)
-        add_cell(cell_of(blocks, shape, own.key << fine), own, shape)
+        own = cast(pointer[Cell], grid + (keys[i] - first))
+        add_cell(cell_of(blocks, shape, keys[i] << fine), own, shape)
         add_cell(cell_at(blocks, shape, -1), own, shape)
     return True

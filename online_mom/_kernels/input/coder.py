@@ -80,8 +80,8 @@ def same_text(a: pointer[Label], b: pointer[Label]) -> cython.bint:
 @nogil
 @cython.inline
 @exceptval(check=False)
-def seen_at(table: pointer[Seen], view: pointer[Seen]) -> pointer[Seen]:
-    return table + (mixed(view.head ^ mixed(view.tail)) >> (64 - SEEN_BITS))
+def seen_at(table: pointer[Seen], bits: cython.int, view: pointer[Seen]) -> pointer[Seen]:
+    return table + (mixed(view.head ^ mixed(view.tail)) >> (64 - bits))
 
 
 @final
@@ -259,8 +259,9 @@ class Coder:
         length: cython.uint
         far: cython.size_t
         which: cython.size_t
-        recalling: cython.bint = count >= 2 << SEEN_BITS
-        table: uchar[::1] = np.zeros(sizeof(Seen) << SEEN_BITS * recalling, np.uint8)
+        recalling: cython.bint = count >= 4 * RUN
+        bits: cython.int = min(int(len(out) // 8).bit_length(), SEEN_BITS)
+        table: uchar[::1] = np.zeros(sizeof(Seen) << bits, np.uint8)
         seen, whole = cast(pointer[Seen], address(table[0])), declare(Seen)
         rows, codes = declare(cython.Py_ssize_t[256]), declare(cython.int[256])
         unseen: cython.Py_ssize_t = 0
@@ -276,7 +277,7 @@ class Coder:
                         waiting += 1
                         continue
                     memcpy(address(whole), base + 16 * i, 16)
-                    known = seen_at(seen, address(whole))
+                    known = seen_at(seen, bits, address(whole))
                     out[i] = known.code - 1
                     differing: ulonglong = known.head ^ whole.head | known.tail ^ whole.tail
                     waiting += (differing != 0) | (known.code == 0)
@@ -296,9 +297,9 @@ class Coder:
                 for i in range(waiting if recalling else 0):
                     memcpy(address(whole), base + 16 * rows[i], 16)
                     whole.code = codes[i] + 1
-                    seen_at(seen, address(whole))[0] = whole
+                    seen_at(seen, bits, address(whole))[0] = whole
                 unseen += waiting
-                recalling &= 2 * unseen < start + (1 << SEEN_BITS)
+                recalling &= 2 * unseen < start + (1 << bits)
 
     @cfunc
     def hold(self, data: Any) -> pointer[cython.const[uchar]]:

@@ -46,6 +46,20 @@ def is_direct(column: Column) -> cython.bint:
 
 @cfunc
 @nogil
+@cython.inline
+@exceptval(check=False)
+def double_of(whole: cython.ulonglong) -> double:
+    """The nearest to a signed integer. AVX2 has no vector cast, so each half goes into a double."""
+    high, low = declare(double, 0), declare(double, 0)
+    bits: cython.ulonglong = whole >> 32 ^ cast(cython.ulonglong, 0x4530000080000000)
+    memcpy(cython.address(high), cython.address(bits), 8)
+    bits = whole << 32 >> 32 | cast(cython.ulonglong, 0x4330000000000000)
+    memcpy(cython.address(low), cython.address(bits), 8)
+    return (high - (2.0**84 + 2.0**63 + 2.0**52)) + low
+
+
+@cfunc
+@nogil
 @exceptval(check=False)
 def load(
     column: Column, start: cython.Py_ssize_t, count: cython.int, scratch: pointer[double]
@@ -72,7 +86,7 @@ def load(
             scratch[i] = cast(cython.p_int, data + i * column.stride)[0]
     elif column.stride == sizeof(cython.longlong):
         for i in range(count):
-            scratch[i] = cast(double, cast(cython.p_longlong, data)[i])
+            scratch[i] = double_of(cast(cython.p_longlong, data)[i])
     else:
         for i in range(count):
             scratch[i] = cast(double, cast(cython.p_longlong, data + i * column.stride)[0])

@@ -131,13 +131,16 @@ class Batch:
             self.weights[0] = column_of(w, self.size)
 
     def check_weights(self) -> None:
-        if (
-            self.w is not None
-            and self.size
-            and not (self.w.min() >= 0 and float(self.w.max()) <= MAX_WEIGHT)
-        ):
-            i = int((~((self.w >= 0) & (self.w.astype(float) <= MAX_WEIGHT))).argmax())
-            raise bad_weight(self.w[i], f" at position {i}")
+        scratch = declare(double[1024])
+        start: cython.Py_ssize_t
+        for start in range(0, self.size if self.weights else 0, 1024):
+            count: cython.int = min(1024, self.size - start)
+            w, good = load(self.weights[0], start, count, scratch), declare(cython.longlong, 0)
+            for i in range(count):
+                good += (w[i] >= 0) & (w[i] <= MAX_WEIGHT)
+            for i in range(count if good < count else 0):
+                if not 0 <= w[i] <= MAX_WEIGHT:
+                    raise bad_weight(self.w[start + i], f" at position {start + i}")
 
     def __dealloc__(self) -> None:
         PyMem_Free(self.pointers)

@@ -12,9 +12,10 @@ from cython.cimports.cpython.mem import PyMem_Free
 from cython.cimports.libc.math import INFINITY, NAN, sqrt
 
 if not cython.compiled:
+    from ..arithmetic.lanes import add_to_lane
     from ..arithmetic.memory import allocate
     from ..arithmetic.threads import in_threads
-    from ..arithmetic.wide import Wide, exact_sum, plus, rounded, times
+    from ..arithmetic.wide import exact_sum, plus, rounded, times
     from ..input.columns import any_outside, load
     from ..input.events import Batch
     from ..input.fields import variable_place
@@ -176,8 +177,7 @@ def predict_part(
                 bad |= any_outside(x, count, stream.field.support)
                 slope, pivot = solution.slopes[k], solution.pivots[k]
                 for i in range(count):
-                    total = plus(Wide(hi[i], lo[i]), times(slope, exact_sum(x[i], -pivot)))
-                    hi[i], lo[i] = total.hi, total.lo
+                    add_to_lane(hi, lo, i, times(slope, exact_sum(x[i], -pivot)))
             for i in range(count):
                 out[start + i] = hi[i] + lo[i]
     return not bad

@@ -109,13 +109,15 @@ class Keyed(Scoped):
                 batch[rows], codes[rows], len(labels), levels, self.prototype.has_clock()
             )
             for first in range(0, len(labels), 1 << 17):
-                own = edges[first : first + (1 << 17) + 1]
-                filled = np.flatnonzero(np.diff(own))
-                present: longlong[::1] = filled + first
-                states = [self.member(labels[present[i]]) for i in range(len(present))]
-                bounds = np.append(own[filled], own[len(own) - 1])
+                own: longlong[::1] = edges[first : first + (1 << 17) + 1]
+                bounds: longlong[::1] = np.empty(len(own), np.int64)
+                states, bounds[0] = [], own[0]
+                for i in range(len(own) - 1):
+                    if own[i] < own[i + 1]:
+                        states.append(self.member(labels[first + i]))
+                        bounds[len(states)] = own[i + 1]
                 if states:
-                    self.prototype.add_spans(states, ordered, bounds)
+                    self.prototype.add_spans(states, ordered, np.asarray(bounds)[: len(states) + 1])
         return 0
 
     @ccall

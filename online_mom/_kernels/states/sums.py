@@ -334,8 +334,9 @@ class Sums(State):
 
     @cfunc
     def add_spans(self, states: list, batch: Batch, bounds: Any) -> cython.int:
-        first, last = bounds[0], bounds[len(states)]
-        shares = np.linspace(first, last, min(8, 1 + (last - first >> 18)) + 1)
+        first, last = int(bounds[0]), int(bounds[len(states)])
+        count = min(8, 1 + (last - first >> 18))
+        shares = [first + (last - first) * i // count for i in range(count + 1)]
         cuts = np.searchsorted(bounds, shares).tolist()
         in_threads(partial(add_spans_to_rows, states, batch, bounds), pairwise(cuts))
         return 0
