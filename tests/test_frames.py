@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from tests.dependent import fed
 
 X = pd.DataFrame({"T": [30, 40, 50, 60, 70]})
 PLAIN = 2000 - 20 * X["T"]
+DICTIONARY = pd.ArrowDtype(pa.dictionary(pa.int32(), pa.int64()))
 SORTED = PLAIN.sort_values()
 
 
@@ -106,7 +108,21 @@ def test_nulls_keep_their_places_in_slices_and_chunks(values, dtype, cuts):
     np.testing.assert_array_equal(as_column(column), np.array(expected, float))
 
 
-@pytest.mark.parametrize("make", [pl.Series, pa.array, lambda own: pd.Series(own, dtype="Int64")])
+@pytest.mark.parametrize(
+    "make",
+    [
+        pl.Series,
+        pa.array,
+        pd.Categorical,
+        lambda own: pa.array(own).dictionary_encode(),
+        lambda own: pd.Series(pd.Categorical(own)),
+        lambda own: pd.Series(pa.array(own).dictionary_encode(), dtype=DICTIONARY),
+        lambda own: pd.Series([np.nan, *own[1:]], dtype=object).astype(
+            pd.SparseDtype("int64", np.nan)
+        ),
+        *(partial(pd.Series, dtype=name) for name in ("Int64", "UInt64", "int64[pyarrow]")),
+    ],
+)
 def test_long_integers_among_nulls_are_not_rounded(make):
     assert fed(om.Moments(1), make([None, 2**60, 2**60])).mean == 2**60
     with pytest.raises(om.InvalidObservation, match="position 2 has more digits"):

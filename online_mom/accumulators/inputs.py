@@ -27,6 +27,7 @@ _READY = {np.dtype(np.float64), np.dtype(np.float32)}
 _WHOLE = {np.dtype(np.int64), np.dtype(np.int32)}
 # The ids of Arrow's types.
 _ARROW_LONG, _ARROW_DICTIONARY, _ARROW_INTERVAL = (8, 9), 29, 37
+_MAY_BE_LONG = "Int64", "Int64Dtype", "CategoricalDtype", "SparseDtype"
 _POLARS_CODES = {"Float64": "d", "Float32": "f", "Int64": "q", "Int32": "i"}
 EXACT = 2**53  # doubles hold every integer up to here
 
@@ -39,7 +40,7 @@ def as_column(values: Any, place: str = "") -> np.ndarray:
         return np.where(np.ma.getmaskarray(values), np.nan, _unmasked(values, place))
     elif has(values, "__array__"):
         dtype = dtype_of(values)
-        dtype = dtype.pyarrow_dtype if has(dtype, "pyarrow_dtype") else dtype
+        dtype = getattr(dtype, "pyarrow_dtype", dtype)
         own: type = type(dtype)
         array = _reader_for(own, dtype.id if has(dtype, "bit_width") else None)(values, place)
     elif is_lazy(values):
@@ -91,7 +92,7 @@ def _reader_for(kind: type, arrow_id: int | None) -> Callable[[Any, str], np.nda
     read: Callable[[Any, str], np.ndarray] = _plainly
     if kind.__module__.startswith("polars.") and name in _POLARS_CODES:
         read = partial(_of_polars, _POLARS_CODES[name])
-    is_long = arrow_id in _ARROW_LONG or name.lstrip("U") in ("Int64", "Int64Dtype")
+    is_long = arrow_id in _ARROW_LONG or name.lstrip("U") in _MAY_BE_LONG
     return partial(_unrounded, read) if is_long else read
 
 

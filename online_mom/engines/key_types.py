@@ -48,7 +48,8 @@ def arrow_types(frame: Any, library: str, names: list[Any]) -> dict[Any, Any]:
         import polars
 
         schema = frame.collect_schema()
-        kept = {name: schema[name] for name in names if schema[name] != polars.Object}
+        foreign = "Object", "Int128", "UInt128"  # to Arrow
+        kept = {name: schema[name] for name in names if str(schema[name]) not in foreign}
         schema = polars.DataFrame(schema=kept).to_arrow().schema
     elif library == "pandas" and has(frame, "iloc"):
         empty = frame.iloc[:0]

@@ -75,8 +75,8 @@ def estimates(frame: Any, rows: "Rows") -> Any:
         import polars
 
         schema = frame.collect_schema()
-        enums = {name: schema[name] for name in by if schema[name] == polars.Enum}
-        return polars.DataFrame(table).cast(enums)
+        lost = [name for name in by if schema[name] == polars.Enum or schema[name].is_integer()]
+        return polars.DataFrame(table).cast({name: schema[name] for name in lost})
     return table.to_pandas(integer_object_nulls=True) if library == "pandas" else table
 
 

@@ -234,3 +234,9 @@ def test_durations_of_duckdb_and_long_integers_of_polars():
     assert om.aggregate(long, om.Moments(), x="x").mean == 2.5
     with pytest.raises(om.BadCall, match="add the column first"):
         om.aggregate(long, om.Moments(), x=pl.col("x") * 2)
+
+
+def test_estimates_by_a_key_of_128_bits():
+    frame = pl.DataFrame({"k": pl.Series([7, 2**40, 7], dtype=pl.Int128), "x": [1, 5, 3]})
+    table = om.estimates(frame, om.Moments(1), x="x", by="k")
+    assert (table["k"].dtype, table["k", "mean"].rows()) == (pl.Int128, [(7, 2), (2**40, 5)])
