@@ -23,16 +23,14 @@ def expect(condition: Any, problem: str) -> None:
         raise AssertionError(problem)
 
 
-def expect_alike(a: Any, b: Any) -> None:
-    first, second = readings_of(a), readings_of(b)
-    for path in first | second:
-        p, q = first.get(path, "absent"), second.get(path, "absent")
-        # A search for a peak keeps half the digits.
-        tolerance = 1e-6 if path[-1] == "mode" else 1e-8
-        expect(
-            _close(p, q, tolerance),
-            f"{'.'.join(map(str, path))} is {p!r} one way and {q!r} the other",
-        )
+def expect_alike(stream: Any, *others: Any) -> None:
+    first = readings_of(stream)
+    for second in map(readings_of, others):
+        for path in first | second:
+            p, q = first.get(path, "absent"), second.get(path, "absent")
+            # A search for a peak keeps half the digits.
+            if not _close(p, q, 1e-6 if path[-1] == "mode" else 1e-8):
+                expect(False, f"{'.'.join(map(str, path))} is {p!r} one way and {q!r} the other")
 
 
 def _close(p: Any, q: Any, tolerance: float) -> bool:

@@ -45,10 +45,10 @@ def _independent(template: Any) -> Any:
 def _a_batch_equals_its_events(empty: Any, events: Events) -> None:
     whole = events.by_event(empty.clone())
     expect(whole.n > 0, "no event was used")
-    expect_alike(events.by_batch(empty.clone()), whole)
+    at_once = events.by_batch(empty.clone())
     for rows in slice(0), slice(5), slice(5, 150), slice(150, None):
         events.by_batch(empty, rows)
-    expect_alike(empty, whole)
+    expect_alike(whole, at_once, empty)
 
 
 def _shards_merge_to_the_whole(empty: Any, events: Events) -> None:
@@ -66,12 +66,13 @@ def _shards_merge_to_the_whole(empty: Any, events: Events) -> None:
         expect(False, "windows counted in events were merged")
     whole = events.by_batch(empty.clone())
     first = 2 * is_ordered(empty)  # then only consecutive shards can be merged
-    for total in (
+    totals = (
         sum(shards),
         merge(shards[::-1]),
         (shards[3] + shards[first]) + (shards[2 - first] + shards[1]),
-    ):
-        expect_alike(total, whole)
+    )
+    expect_alike(whole, *totals)
+    for total in totals:
         events.by_batch(total)
     expect([dumps(shard) for shard in shards] == saved, "merging changed or aliased a shard")
 
@@ -87,7 +88,7 @@ def _a_restored_stream_goes_on_exactly(empty: Any, events: Events) -> None:
         expect(
             dumps(events.by_event(other, slice(100, None))) == dumps(expected), "the bits differ"
         )
-        expect_alike(other, expected)
+    expect_alike(expected, *copies)
     expect(dumps(stream.clone()) == dumps(empty), "a clone is not empty")
 
 
