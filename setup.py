@@ -38,6 +38,7 @@ else:
 if platform.machine().lower() not in ("x86_64", "amd64") or "arm64" in os.getenv("ARCHFLAGS", ""):
     TARGETS = {"baseline": []}
 
+FLAGS += os.getenv("ONLINE_MOM_CFLAGS", "").split()
 CHECKED = bool(os.getenv("ONLINE_MOM_CHECKED"))
 if CHECKED:
     FLAGS += ["-O1", "-g1", "-fsanitize=address"]

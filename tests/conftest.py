@@ -1,3 +1,4 @@
+import gc
 import random
 
 import numpy as np
@@ -8,6 +9,11 @@ from tests import data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Or every full collection would search all the libraries that the tests have imported."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
