@@ -85,7 +85,7 @@ class Table:
             table, kept = table.filter(filled), kept[filled]
         columns = {name: table[str(at)].combine_chunks() for name, at in self.places.items()}
         batch = Batch(columns, kept, broken, delimiter=self.delimiter)
-        if block.last:
+        if block.last or (len(kept) and kept[-1] < lines[-1]):  # blank rows may be all that follows
             mark_totals(batch, (_cells(texts()[line], self.delimiter) for line in kept[::-1]))
         return batch
 

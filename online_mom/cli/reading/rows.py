@@ -77,7 +77,7 @@ def is_blank(cells: Sequence[object]) -> bool:
 def mark_totals(batch: Batch, backwards: Iterator[Sequence[object]]) -> None:
     """Suspect the last rows if they sum up the rest. A label that recurs is a key like another."""
     rows = [*islice(backwards, _FOOTER + 1)]
-    last = [next(filter(_is_filled, cells), None) for cells in rows]
+    last = [*map(_label_of, rows)]
     labels = [*takewhile(_SUMMARY.fullmatch, map(str, last))]
     under_figures = any(_FIGURE.match(str(label)) for label in last[len(labels) :][:1])
     # Max may be a name and Average a grade, so among words they need a Total beside them.
@@ -89,6 +89,13 @@ def mark_totals(batch: Batch, backwards: Iterator[Sequence[object]]) -> None:
         if label in keys or labels.count(label) > 1:
             break
         batch.suspect[len(batch.lines) - at] = ReadError(f"{shown(label)} starts a row of totals")
+
+
+def _label_of(cells: Sequence[object]) -> object:
+    """The first cell that is filled, unless a Total comes after figures, such as its year."""
+    filled = [cell for cell in cells if _is_filled(cell)]
+    word = next((cell for cell in filled if not _FIGURE.match(str(cell))), None)
+    return word if _TOTAL.fullmatch(str(word)) else next(iter(filled), None)
 
 
 def _has_letters(text: str) -> bool:

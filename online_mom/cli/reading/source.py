@@ -25,9 +25,8 @@ from ..cells.problems import ReadError
 from .columnar import ARROW_FILE, ARROW_STREAM, PARQUET, read_columnar
 from .delimited import read_delimited
 from .json_lines import read_json_lines
-from .text import BLOCK, read_blocks
+from .text import BLOCK, OPENING, read_blocks
 
-_OPENING = 1 << 20  # bytes by which the encoding is judged
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {  # by a pattern for the first bytes
     rb"\x1f\x8b": gzip.open,
@@ -67,10 +66,10 @@ class Source:
             if self._path != "-":
                 file = stack.enter_context(open(self._path, "rb"))
             counter = _Counter(file)
-            stream: io.BufferedReader = io.BufferedReader(counter, _OPENING)
+            stream: io.BufferedReader = io.BufferedReader(counter, OPENING)
             zipped = next((magic for magic in _UNPACKERS if re.match(magic, stream.peek())), None)
             if zipped:
-                stream = io.BufferedReader(_Counter(_UNPACKERS[zipped](stream)), _OPENING)
+                stream = io.BufferedReader(_Counter(_UNPACKERS[zipped](stream)), OPENING)
             opening = stream.peek()
             if opening.startswith(ARROW_STREAM):
                 batches = read_columnar(stream, opening, self._path, wanted)
@@ -118,7 +117,10 @@ class Source:
         except ReadError as error:
             raise type(error)(f"{self.name}: {error}") from None
         except UnicodeError as error:
-            raise ReadError(f"{self.name}: {error}: give --encoding") from None
+            reason = getattr(error, "reason", error)
+            raise ReadError(
+                f"{self.name}: {reason}: the text is cut short, or needs another --encoding"
+            ) from None
         except (
             OSError,
             EOFError,

@@ -9,6 +9,7 @@ from online_mom._kernels import count_lines
 from ..cells.problems import ReadError
 
 BLOCK = 4 << 20  # characters
+OPENING = 1 << 20  # bytes by which the encoding is judged
 LONGEST = 16 << 20  # line or cell
 _FIGURES_BLANKED = bytes.maketrans(bytes(range(64)), b" " * 64)  # all that comes before the letters
 
@@ -25,16 +26,18 @@ def read_blocks(stream: io.BufferedReader, encoding: str | None) -> Iterator[Blo
         text = io.TextIOWrapper(stream, encoding, "surrogateescape")
     except LookupError:
         raise ReadError(f"--encoding {encoding!r} is not known") from None
-    first, piece = 1, _whole_lines(text).removeprefix("\ufeff")
+    first, piece = 1, _whole_lines(text)
     while piece:
+        following = _whole_lines(text)
+        if len(following) < BLOCK // 2:  # so that a footer is not cut in two
+            piece, following = piece + following, ""
         try:
             data = piece.encode()
         except UnicodeEncodeError as error:
             line = first + piece.count("\n", 0, error.start)
             raise ReadError(f"line {line} is not {encoding} text: give --encoding") from None
-        piece = _whole_lines(text)
-        yield Block(first, data, last=not piece)
-        first += count_lines(data)
+        yield Block(first, data, last=not following)
+        first, piece = first + count_lines(data), following
 
 
 def _whole_lines(text: io.TextIOWrapper) -> str:
@@ -42,11 +45,14 @@ def _whole_lines(text: io.TextIOWrapper) -> str:
     if len(rest) == LONGEST:
         raise ReadError(f"a line is longer than {LONGEST >> 20} MB")
     piece += rest
+    piece = piece.removeprefix("\ufeff").replace("\n\ufeff", "\n")  # joined files have one each
     return piece + "\n" if piece and not piece.endswith("\n") else piece
 
 
 def _encoding_of(opening: bytes) -> str:
     """chardet's models are of prose, so it is shown each word once, without the figures."""
+    if len(opening) >= OPENING and b"\0" not in opening:  # its last line may end in mid-character
+        opening = opening[: max(opening.rfind(b"\n"), opening.rfind(b"\r"))]
     if opening.isascii() and b"\0" not in opening:  # chardet would load its models all the same
         return "utf-8"
     words = b" ".join(dict.fromkeys(opening.translate(_FIGURES_BLANKED).split()))

@@ -72,3 +72,15 @@ def test_a_bad_row_leaves_no_thread_reading(read, cut):
 @given(st.lists(st.sampled_from(b"\n\ra"), max_size=40).map(bytes), st.sampled_from([0, 1, 700]))
 def test_counting_lines(piece, times):
     assert count_lines(piece * times) == piece.count(b"\n") * times
+
+
+@pytest.mark.parametrize("footer", ["Total,777\n\n", "Total,777\nAverage,3\n\n"])
+def test_a_footer_is_found_wherever_the_cut_falls(read, cut, footer):
+    cut(64)
+    for count in range(20, 40):
+        assert read("k,x\n" + "a,1\n" * count + footer, skip_bad=True).x == [1] * count
+
+
+def test_a_footer_above_blocks_of_blank_rows(read, cut):
+    cut(64)
+    assert read("k,x\n" + "a,1\n" * 20 + "Total,777\n" + ",\n" * 200, skip_bad=True).x == [1] * 20

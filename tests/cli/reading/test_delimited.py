@@ -204,3 +204,23 @@ def test_no_line_of_a_mangled_file_goes_unaccounted(read, small_blocks, lines):
     kept = "".join(filter(None, got.k + got.j))
     assert got.tally.read == len(got.lines) + got.tally.bad
     assert got.tally.bad or kept.count("1") == "".join(lines).count("1")
+
+
+@pytest.mark.parametrize("key", ["é", "€", "Москва"])
+def test_a_first_accent_that_the_opening_cuts(read, key):
+    rows = "k,x\n" + "a,1\n" * (text.OPENING // 4 - 2) + ",1\n"
+    assert len(rows) == text.OPENING - 1
+    assert read(f"{rows}{key},5\n", keys=["k"]).k[-1] == key
+
+
+@pytest.mark.parametrize("part", ['"k","x"\r\n"a",1\r\n', '{"k": "a", "x": 1}\r\n'])
+def test_joined_files_with_a_byte_order_mark_each(read, part):
+    got = read(part.encode("utf-8-sig") * 2, keys=["k"])
+    assert (got.k, got.x) == (["a", "a"], [1, 1])
+
+
+@pytest.mark.parametrize("row", ["2024,{},{}", "{1},{0},2024-01-31"])
+def test_a_total_after_figures(read, row):
+    rows = [row.format(*cells) for cells in (("k", "x"), ("a", 10), ("b", 20), ("Total", 30))]
+    with pytest.raises(ReadError, match="line 4: 'Total' starts a row of totals"):
+        read("\n".join(rows))
