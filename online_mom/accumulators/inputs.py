@@ -163,7 +163,7 @@ def slices(values: Any) -> list[Any]:
     """A long column that `as_column` might copy, in parts that fit the cache. Else nothing."""
     if type(values) is np.ndarray and values.dtype in _READY:
         return []
-    if length_hint(values) <= 2 * SLICE or not has(values, "__array__"):
+    if not has(values, "__array__") or length_hint(values) <= 2 * SLICE:
         return []
     rows = values.iloc if has(values, "iloc") else values
     return [rows[start : start + SLICE] for start in range(0, len(values), SLICE)]

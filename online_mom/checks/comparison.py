@@ -30,7 +30,8 @@ def expect_alike(stream: Any, *others: Any) -> None:
             p, q = first.get(path, "absent"), second.get(path, "absent")
             # A search for a peak keeps half the digits.
             if not _close(p, q, 1e-6 if path[-1] == "mode" else 1e-8):
-                expect(False, f"{'.'.join(map(str, path))} is {p!r} one way and {q!r} the other")
+                name = ".".join(map(str, path))
+                raise AssertionError(f"{name} is {p!r} one way and {q!r} the other")
 
 
 def _close(p: Any, q: Any, tolerance: float) -> bool:
