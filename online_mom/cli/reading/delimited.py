@@ -96,8 +96,12 @@ class Table:
         reading = pyarrow.csv.ReadOptions(
             column_names=list(map(str, range(self.width))), block_size=_THREAD_SHARE
         )
+        quoted = b'"' in data  # Arrow is quicker if it need not look for quotes
         parsing = pyarrow.csv.ParseOptions(
-            delimiter=self.delimiter, newlines_in_values=b'"' in data, ignore_empty_lines=False
+            delimiter=self.delimiter,
+            quote_char=quoted and '"',
+            newlines_in_values=quoted,
+            ignore_empty_lines=False,
         )
         converting = pyarrow.csv.ConvertOptions(
             check_utf8=False,

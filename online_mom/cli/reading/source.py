@@ -12,10 +12,10 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
@@ -25,9 +25,8 @@ from ..cells.problems import ReadError
 from .columnar import ARROW_FILE, ARROW_STREAM, PARQUET, read_columnar
 from .delimited import read_delimited
 from .json_lines import read_json_lines
-from .text import BLOCK, OPENING, Block, read_blocks
+from .text import OPENING, Block, read_blocks
 
-Item = TypeVar("Item", Batch, Block)
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {  # by a pattern for the first bytes
     rb"\x1f\x8b": gzip.open,
@@ -86,19 +85,13 @@ class Source:
                 else:
                     batches = read_columnar(file, opening, self._path, wanted)
             else:
-                blocks = self._ahead(read_blocks(stream, options.encoding), stack)
-                batches = self._read_text(blocks, wanted, options)
-            for batch in self._ahead(batches, stack):
+                batches = self._read_text(read_blocks(stream, options.encoding), wanted, options)
+            for batch in batches:
                 self.done = (
                     round(self.size * batch.share) if self.size and batch.share else counter.n
                 )
                 yield batch
             self.done = self.size or counter.n
-
-    def _ahead(self, items: Iterator[Item], stack: contextlib.ExitStack) -> Iterator[Item]:
-        if (self.size or 0) <= BLOCK:  # or a pipe, whose silence would hold up Ctrl-C
-            return items
-        return stack.enter_context(contextlib.closing(_read_ahead(items)))
 
     def _read_text(
         self, blocks: Iterator[Block], wanted: Sequence[str], options: Options
@@ -134,17 +127,6 @@ class Source:
             pa.ArrowException,
         ) as error:
             raise ReadError(f"{self.name}: {getattr(error, 'strerror', None) or error}") from None
-
-
-def _read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """Each item is made while the one before it is in use."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as thread:
-        reading = thread.submit(next, items, None)
-        while item := reading.result():
-            reading = thread.submit(next, items, None)
-            yield item
 
 
 class _Counter(io.RawIOBase):

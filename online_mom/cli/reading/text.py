@@ -8,9 +8,11 @@ from online_mom._kernels import count_lines
 
 from ..cells.problems import ReadError
 
-BLOCK = 4 << 20  # characters
+BLOCK = 4 << 20  # bytes
 OPENING = 1 << 20  # bytes by which the encoding is judged
 LONGEST = 16 << 20  # line or cell
+_WAITING = 8  # pieces that are held back, so that a footer is not cut in two
+_MARK = "\ufeff"  # of byte order
 _FIGURES_BLANKED = bytes.maketrans(bytes(range(64)), b" " * 64)  # all that comes before the letters
 
 
@@ -21,32 +23,35 @@ class Block(NamedTuple):
 
 
 def read_blocks(stream: io.BufferedReader, encoding: str | None) -> Iterator[Block]:
-    encoding = encoding or _encoding_of(stream.peek())
+    held: list[Block] = []
+    for piece in _pieces(stream, encoding or _encoding_of(stream.peek())):
+        held.append(piece)
+        ready = [each.data for each in held[:-_WAITING]]
+        if sum(map(len, ready)) >= BLOCK:
+            yield Block(held[0].first, b"".join(ready))
+            del held[:-_WAITING]
+    if held:
+        yield Block(held[0].first, b"".join(each.data for each in held), last=True)
+
+
+def _pieces(stream: io.BufferedReader, encoding: str) -> Iterator[Block]:
+    """Small enough to stay in the processor's cache while they are decoded."""
     try:  # a byte that is no character is kept, so that its line can be named
         text = io.TextIOWrapper(stream, encoding, "surrogateescape")
     except LookupError:
         raise ReadError(f"--encoding {encoding!r} is not known") from None
-    first, piece = 1, _whole_lines(text)
-    while piece:
-        following = _whole_lines(text)
-        if len(following) < BLOCK // 2:  # so that a footer is not cut in two
-            piece, following = piece + following, ""
+    first = 1
+    while piece := text.read(BLOCK // 16) + (rest := text.readline(LONGEST)):
+        if len(rest) == LONGEST:
+            raise ReadError(f"a line is longer than {LONGEST >> 20} MB")
+        piece = piece.removeprefix(_MARK).replace("\n" + _MARK, "\n")  # joined files have one each
         try:
-            data = piece.encode()
+            data = (piece if piece.endswith("\n") else piece + "\n").encode()
         except UnicodeEncodeError as error:
             line = first + piece.count("\n", 0, error.start)
             raise ReadError(f"line {line} is not {encoding} text: give --encoding") from None
-        yield Block(first, data, last=not following)
-        first, piece = first + count_lines(data), following
-
-
-def _whole_lines(text: io.TextIOWrapper) -> str:
-    piece, rest = text.read(BLOCK), text.readline(LONGEST)
-    if len(rest) == LONGEST:
-        raise ReadError(f"a line is longer than {LONGEST >> 20} MB")
-    piece += rest
-    piece = piece.removeprefix("\ufeff").replace("\n\ufeff", "\n")  # joined files have one each
-    return piece + "\n" if piece and not piece.endswith("\n") else piece
+        yield Block(first, data)
+        first += count_lines(data)
 
 
 def _encoding_of(opening: bytes) -> str:

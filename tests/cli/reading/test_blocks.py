@@ -1,14 +1,12 @@
 """Where a file is cut into blocks changes nothing that is read, refused or counted."""
 
-import threading
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from online_mom._kernels import count_lines
 from online_mom.cli.cells import ReadError
-from online_mom.cli.reading import source, text
+from online_mom.cli.reading import text
 
 GOOD = ["1", "25", "-3", "2.5", "0.125", "1e3"]
 ODD = [
@@ -25,11 +23,7 @@ CHANGES = [*ODD, *QUOTED, None]
 
 @pytest.fixture
 def cut(monkeypatch):
-    def cut(size):
-        monkeypatch.setattr(text, "BLOCK", size)
-        monkeypatch.setattr(source, "BLOCK", size)
-
-    return cut
+    return lambda size: monkeypatch.setattr(text, "BLOCK", size)
 
 
 def outcome(read, content, **options):
@@ -59,14 +53,6 @@ def test_any_cells(read, cut, order, changes, mark, end, size, skip_bad):
     whole = outcome(read, content, skip_bad=skip_bad)
     cut(size)
     assert outcome(read, content, skip_bad=skip_bad) == whole
-
-
-def test_a_bad_row_leaves_no_thread_reading(read, cut):
-    cut(64)
-    before = set(threading.enumerate())
-    with pytest.raises(ReadError, match="line 52"):
-        read("x\n" + "1\n" * 50 + "oops\n" + "2\n" * 500)
-    assert set(threading.enumerate()) <= before
 
 
 @given(st.lists(st.sampled_from(b"\n\ra"), max_size=40).map(bytes), st.sampled_from([0, 1, 700]))
