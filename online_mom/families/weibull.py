@@ -14,6 +14,7 @@ _SMALL = 0.02  # below this power the two log gammas cancel, and their series ta
 _SERIES = np.array(
     [*((-1) ** k * scipy.special.zeta(k) * (2**k - 2) / k for k in range(13, 1, -1)), 0, 0]
 )
+_START = np.array([0.27714, 0.73768, _SERIES[-3] ** -0.5])
 
 
 def _polynomial(coefficients: np.ndarray, x: Any) -> Any:
@@ -33,10 +34,12 @@ def _spread(power: Any) -> tuple[Any, Any]:
 
 
 def _power(mean: Any, var: Any) -> Any:
-    """1 / shape, by Newton's method, which on this convex curve needs four steps from here."""
+    """1 / shape, by Newton's method, from a fitted curve that is everywhere within 0.07% of it."""
     target = log1p(var / (mean * mean))
-    power = (target.real / _SERIES[-3]) ** 0.5 + 0.5 * target.real
-    for _ in range(4):
+    root = target.real**0.5
+    power = root * _polynomial(_START, root) / (1 + 0.38411 * root)
+    # A derivative, which is asked for by a complex number, settles one step after the value.
+    for _ in range(2 if target is target.real else 3):
         value, slope = _spread(power.real)
         power = power.real + (target - value) / slope
     return power
