@@ -55,6 +55,8 @@ def extension(target: str) -> Extension:
         [str(unit)],
         include_dirs=[numpy.get_include()],
         extra_compile_args=FLAGS + TARGETS[target],
+        # Unless it is linked, glibc gives exp and log their oldest versions, which are slower.
+        libraries=["m"] * (sys.platform == "linux"),
     )
 
 

@@ -82,7 +82,9 @@ class Fitted(Univariate):
             return False
         if not (self.order and sums_of(row, 1)[0].hi > 0 and holds(row, shape, 0, 2)):
             return False
-        if worth_of(row, shape, sums.layout.counts) < self.order:
+        weight = sums_of(row, 1)[0].hi
+        plenty: cython.bint = 0 < 2 * row.squared_weight.hi <= weight * weight  # spares a division
+        if not plenty and worth_of(row, shape, sums.layout.counts) < self.order:
             return False
         moments, params = declare(double[2]), self.point + 1
         moments[0] = mean_of(row, shape, 0)

@@ -6,7 +6,7 @@ from typing import Any, Optional, Self, SupportsFloat
 
 import cython
 from cython import address, cast, ccall, cclass, cfunc, declare, double, final, pointer, sizeof
-from cython.cimports.cpython.object import Py_TYPE, PyObject, PyTypeObject
+from cython.cimports.cpython.object import Py_TYPE, PyObject, PyObject_GenericSetAttr, PyTypeObject
 from cython.cimports.libc.string import memcpy
 from cython.cimports.online_mom._kernels.foreign import (
     PyDescr_NewMethod,
@@ -102,7 +102,8 @@ class Stream:
         other.bind(state)
         self.furnish(other)
         if cls.tp_dictoffset:
-            other.__dict__.update(self.__dict__)
+            # A copy shares its keys with other instances, so that CPython finds methods quickly.
+            PyObject_GenericSetAttr(other, "__dict__", self.__dict__.copy())
         return other
 
     @cfunc
