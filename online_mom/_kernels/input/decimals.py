@@ -3,11 +3,11 @@
 from typing import Any
 
 import cython
-from cython import address, cast, double, longlong
-from cython.cimports.libc.string import memcpy
+from cython import address, double, longlong
 
 if not cython.compiled:
     from ..arithmetic.wide import Wide, exact_sum, over, plus, rounded
+    from .columns import double_of
 
 
 def doubles_of_decimals(words: Any, power: Any, out: double[::1]) -> None:
@@ -19,20 +19,15 @@ def doubles_of_decimals(words: Any, power: Any, out: double[::1]) -> None:
     divisor = Wide(float(power), float(power - int(float(power))))
     source, target = address(pairs[0]), address(out[0])
     large: longlong = divisor.lo != 0
-    bits: longlong
     low: longlong
     high: longlong
     mask: longlong = 0xFFFFFFFF
-    value: double = 0
     i: cython.Py_ssize_t
     with cython.nogil:
         for i in range(count):
-            # Below 2**51 an integer can be written straight into a double, which vectorises.
-            low = source[2 * i]
-            large |= (source[2 * i + 1] ^ low >> 63) | (low >> 51 ^ low >> 63)
-            bits = low + cast(longlong, 0x4338000000000000)
-            memcpy(address(value), address(bits), 8)
-            target[i] = (value - 6755399441055744.0) / divisor.hi
+            low = source[2 * i]  # which is the whole integer, and exact as a double, below 2**53
+            large |= (source[2 * i + 1] ^ low >> 63) | (low >> 53 ^ low >> 63)
+            target[i] = double_of(low) / divisor.hi
         for i in range(count if large else 0):
             low, high = source[2 * i], source[2 * i + 1] + (source[2 * i] < 0)
             top = exact_sum((high >> 32) * 2.0**96, (high & mask) * 2.0**64)

@@ -25,7 +25,7 @@ from cython.cimports.libc.math import INFINITY
 from online_mom.errors import Error
 
 if not cython.compiled:
-    from ..input.clock import NEVER, Stamp
+    from ..input.clock import NEVER
     from ..input.columns import Support
     from ..input.events import Batch, Event, new_event
     from ..input.places import Place
@@ -77,12 +77,6 @@ class State:
     @exceptval(-1)
     def add_quickly(self, key: Any, x: double, w: double) -> cython.bint:
         """A scope's `add` of an untimed number, if it can do that with no `Event` and no lock."""
-        return False
-
-    @cfunc
-    @exceptval(-1)
-    def add_next(self, x: double, w: double, stamp: Stamp) -> cython.bint:
-        """As `add_quickly`, for a number with no key whose time is sound, and the latest so far."""
         return False
 
     @cfunc

@@ -117,6 +117,7 @@ class Timeline(Scoped):
     @cfunc
     @exceptval(-1)
     def add_next(self, x: double, w: double, stamp: Stamp) -> cython.bint:
+        """As `add_quickly`, for a number with no key whose time is sound, and the latest so far."""
         if not (self.outlet.plain and self.legs):
             return False
         event, self.spare = self.spare, self.present_leg().follower.latest
