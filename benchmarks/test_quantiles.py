@@ -23,14 +23,25 @@ def test_update(race):
 
 
 @pytest.mark.parametrize("size", [1000, 10**7])
-def test_a_batch(race, size):
+def test_a_first_batch(race, size):
     x = np.random.default_rng(0).lognormal(4.5, 1.2, size)
-    s = om.LocalMoments()
     peers = {
         "fastdigest": lambda: fastdigest.TDigest.from_values(x),
         "datasketches KLL": lambda: datasketches.kll_doubles_sketch().update(x),
     }
-    race(f"`LocalMoments.update_many`, {size:,} values", lambda: s.update_many(x), peers)
+    race(
+        f"A new `LocalMoments` of {size:,} values", lambda: om.LocalMoments().update_many(x), peers
+    )
+
+
+def test_a_later_batch(race):
+    x = np.random.default_rng(0).lognormal(4.5, 1.2, 1000)
+    s, digest, kll = om.LocalMoments(), fastdigest.TDigest(), datasketches.kll_doubles_sketch()
+    peers = {
+        "fastdigest": lambda: digest.batch_update(x),
+        "datasketches KLL": lambda: kll.update(x),
+    }
+    race("`LocalMoments.update_many`, 1,000 more values", lambda: s.update_many(x), peers)
 
 
 def test_a_quantile_after_each_event(race):

@@ -58,6 +58,17 @@ def test_order_and_shards_do_not_matter(law, n):
     assert merged.ppf(SHARES) == pytest.approx(one_by_one.ppf(SHARES), rel=1e-12)
 
 
+@given(VALUES, st.integers(0, 60), st.integers(0, 99))
+def test_a_batch_gets_the_bins_that_single_events_would(values, more, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.permutation([*values, -0.0, 0.0, math.nan, *(np.arange(more) / 7)])
+    w, one_by_one = rng.integers(3, size=len(x)), om.LocalMoments(8)
+    for value, weight in zip(x, w, strict=True):
+        one_by_one.update(value, weight)
+    first, second = (s._state["bins"].dump() for s in (one_by_one, fed(om.LocalMoments(8), x, w)))
+    assert all(first[part] == second[part] for part in ("grain", "keys", "weights"))
+
+
 @given(VALUES)
 def test_few_distinct_values_are_exact(x):
     s = om.loads(om.dumps(fed(om.LocalMoments(), x)))

@@ -170,6 +170,21 @@ def make_fit(own: pointer[Histogram]) -> cython.int:
 
 
 @cfunc
+@exceptval(-1)
+def foresee(own: pointer[Histogram], ordered: double[::1]) -> cython.int:
+    """Give an empty histogram the grain that these values will need, without the steps between."""
+    set_room(own, len(ordered))
+    for i in range(len(ordered)):
+        if ordered[i] == ordered[i] and (not i or ordered[i] != ordered[i - 1]):
+            own.bins[own.count].key = key_of_value(own.grain, ordered[i])
+            own.count += 1
+    if own.count > limit_of(own):
+        own.grain = fitting_grain(own)
+    own.count = 0
+    return set_room(own, limit_of(own) + 1)
+
+
+@cfunc
 @nogil
 @exceptval(-1)
 def open_bin(own: pointer[Histogram], i: cython.int, new: Bin) -> cython.int:
@@ -178,6 +193,10 @@ def open_bin(own: pointer[Histogram], i: cython.int, new: Bin) -> cython.int:
     memmove(own.bins + i + 1, own.bins + i, (own.count - i) * sizeof(Bin))
     own.bins[i] = new
     own.count += 1
+    hints: cython.p_uchar = own.hints
+    moved: cython.uchar = min(i, 255)
+    for hint in range(256):  # or a small batch would look for most of its bins again
+        hints[hint] += hints[hint] >= moved
     return make_fit(own)
 
 
@@ -205,10 +224,11 @@ def has_decimals(x: double, decimals: cython.int) -> cython.bint:
 def count_slowly(own: pointer[Histogram], x: double, w: double, hint: cython.int) -> cython.int:
     new = single_bin(own.grain, x, w)
     i = find_bin(own, new.key)
-    own.hints[hint] = i
     if i == own.count or own.bins[i].key != new.key:
-        return open_bin(own, i, new)
-    pool_bins(own.bins + i, new)
+        open_bin(own, i, new)
+    else:
+        pool_bins(own.bins + i, new)
+    own.hints[hint] = i
     return 0
 
 

@@ -36,6 +36,7 @@ if not cython.compiled:
         Histogram,
         count_value,
         find_bin,
+        foresee,
         join_histograms,
         limit_of,
         pool_bins,
@@ -82,6 +83,10 @@ class LocalSums(State):
         values, weights, own = declare(double[1024]), declare(double[1024]), address(self.histogram)
         columns, weighted = batch.pointers, batch.weights
         i: cython.int
+        if not own.count and is_finest(own.grain) and stop - start > limit_of(own):
+            rows = slice(start, min(stop, start + 4 * limit_of(own)))
+            first = np.asarray(batch.columns[0][rows], float)
+            foresee(own, np.sort(first[batch.w[rows] > 0] if weighted else first))
         with cython.nogil:
             while start < stop:
                 count: cython.int = min(CHUNK, stop - start)
