@@ -77,6 +77,9 @@ class Law(NamedTuple):
             raise Error(f"q must be a share from 0 to 1, such as 0.95, not {outside[0]:g}")
         with np.errstate(all="ignore"):
             values = getattr(self.scipy, self._method(reading))(points, *self.arguments)
+            if reading == "density" and np.isnan(values).any():  # far out, infinity times 0
+                logs = getattr(self.scipy, self._method("log_pdf"))(points, *self.arguments)
+                values = np.where(np.isnan(values), np.exp(logs), values)
         if reading in _AT_INFINITY:
             values = np.where(np.isinf(points), _AT_INFINITY[reading], values)
         return values if points.ndim else float(values)

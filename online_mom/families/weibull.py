@@ -8,7 +8,7 @@ import scipy
 
 from online_mom.families.narrow import log1p
 from online_mom.families.positive import ShapeScale
-from online_mom.families.schemes import WeibullLogs
+from online_mom.families.schemes import GUMBEL_SKEW, WeibullLogs
 
 _SMALL = 0.02  # below this power the two log gammas cancel, and their series takes over
 _SERIES = np.array(
@@ -77,13 +77,17 @@ class Weibull(ShapeScale):
         return scipy.stats.weibull_min, shape, 0.0, scale
 
     def _skew_and_kurtosis(self, *params: Any) -> Any:
-        # Past this shape both are all but at their limits, and the formulas give rounding noise.
-        power = 1 / np.minimum(params[0], 500)
+        # Past this shape the formulas give rounding noise, and both run straight to their limits.
+        power, share = 1 / np.minimum(params[0], 500), np.minimum(500 / params[0], 1)
         second, third, fourth = (
             np.expm1(scipy.special.gammaln(1 + k * power) - k * scipy.special.gammaln(1 + power))
             for k in (2, 3, 4)
         )
-        return (third - 3 * second) / second**1.5, (fourth - 4 * third + 6 * second) / second**2 - 3
+        skew, kurtosis = (
+            (third - 3 * second) / second**1.5,
+            (fourth - 4 * third + 6 * second) / second**2 - 3,
+        )
+        return share * skew - (1 - share) * GUMBEL_SKEW, share * kurtosis + (1 - share) * 2.4
 
     def _shape_quantiles(self, q: np.ndarray, *params: Any) -> np.ndarray:
         return np.expm1(np.log(-np.log1p(-q)) / params[0])

@@ -227,6 +227,21 @@ def test_the_far_left_of_a_gumbel_gives_no_warning():
     assert fed(om.Gumbel(), [1e4, 1e4 + 1]).cdf(0) == 0
 
 
+def test_the_far_right_of_a_weibull_has_no_density():
+    g = fed(om.Weibull(), [99.99, 100, 100.01])
+    assert g(110.0) == 0 and g([110, 1e300]).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("shape", [400, 1000, 10**6])
+def test_the_skew_and_kurtosis_of_a_narrow_weibull(shape):
+    with mpmath.workdps(60):
+        a, b, c, d = (mpmath.gamma(1 + k / mpmath.mpf(shape)) for k in (1, 2, 3, 4))
+        skew = (c - 3 * a * b + 2 * a**3) / (b - a * a) ** 1.5
+        kurtosis = (d - 4 * a * c + 6 * a * a * b - 3 * a**4) / (b - a * a) ** 2 - 3
+    found = om.Weibull()._skew_and_kurtosis(shape, 1.0)
+    assert found == pytest.approx((float(skew), float(kurtosis)), rel=1e-4)
+
+
 def test_a_counted_weight_is_that_many_events_towards_a_fit():
     with pytest.raises(om.InfeasibleMoments, match="all equal"):
         fed(om.Gamma(weights="counts"), [3], [5]).estimate()
