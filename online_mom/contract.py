@@ -15,7 +15,7 @@ from online_mom.persistence.descriptions import check_descriptions
 from online_mom.persistence.pickling import public, reduced, users_attributes, users_slots
 from online_mom.reports.fits import flat_figures
 from online_mom.reports.table import Columns, row_by_row
-from online_mom.settings import is_users, parameters_of
+from online_mom.settings import inherited_settings, is_users, noting_forwarded, parameters_of
 
 _Base = Stream if TYPE_CHECKING else object
 
@@ -40,6 +40,7 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
     _ordered: ClassVar[bool] = False  # whether the events' order decides the fit itself
     _stepwise: ClassVar[tuple[str, ...]] = ()  # the parameters that move in steps
     _users_slots: ClassVar[tuple[str, ...]] = ()
+    _inherited: ClassVar[tuple[str, ...]] = ()  # the settings that a user's **kwargs can reach
     # By method, the signature and the docstring to show where the arguments depend on a template.
     _documented: ClassVar[dict[str, tuple[str, str]]] = {}
 
@@ -48,6 +49,9 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         own_methods(cls)
         if is_users(cls):
             cls._users_slots = tuple(users_slots(cls))
+            cls._inherited = inherited_settings(cls)
+            if cls._inherited and not hasattr(cls.__init__, "notes_forwarded"):
+                cls.__init__ = noting_forwarded(cls.__init__)  # type: ignore[method-assign]
         for name, (signature, text) in vars(cls).get("_documented", {}).items():
             if isinstance(method := getattr(cls, name), FunctionType):
                 setattr(cls, name, _redescribed(method, signature, text))
@@ -56,13 +60,21 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         """The arguments of `update_many` as columns for the state, their values not yet checked."""
         raise NotImplementedError
 
+    def _setting(self, name: str) -> Any:
+        return getattr(self, name)
+
     def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in parameters_of(type(self).__init__)}
+        """The arguments that would make this again."""
+        names = (*parameters_of(type(self).__init__), *(self._forwarded or ()))
+        return {name: self._setting(name) for name in names}
 
     def _description(self) -> dict[str, Any]:
         """Plain values that say what this is. They are saved, and must agree for a merge."""
         description = {"type": type(self).__name__, **self._settings(), **self._state.form}
-        return description | {"custom": True} if is_users(type(self)) else description
+        if is_users(type(self)):
+            description |= {n: self._setting(n) for n in self._inherited if n not in description}
+            description["custom"] = True
+        return description
 
     def _reformed(self, description: dict[str, Any]) -> Self:
         """An empty clone whose state has the described form, which a view's may not share."""
@@ -88,7 +100,7 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
         """The same settings and no data, as in river."""
         settings = self._settings()
         for name, value in _by_name(new_params or {}).items():
-            if name not in settings and name not in self._ranges():
+            if name not in (*settings, *self._inherited, *self._ranges()):
                 raise BadCall(f"{type(self).__name__} has no setting {name!r}")
             # river spells a nested estimator by its parameters, perhaps after its class.
             if isinstance(settings.get(name), Contract) and isinstance(value, tuple | dict):

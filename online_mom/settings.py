@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Hashable
-from functools import cache
+from functools import cache, wraps
+from itertools import pairwise
 from types import MethodDescriptorType
 from typing import Any
 
@@ -18,6 +19,38 @@ def parameters_of(constructor: Callable[..., None]) -> dict[str, Any]:
     """The default of each argument."""
     arguments = list(inspect.signature(constructor).parameters.values())[1:]
     return {a.name: a.default for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)}
+
+
+@cache
+def takes_any_keyword(constructor: Callable[..., None]) -> bool:
+    return any(a.kind is a.VAR_KEYWORD for a in inspect.signature(constructor).parameters.values())
+
+
+def inherited_settings(cls: type) -> tuple[str, ...]:
+    """The arguments of those constructors that a user's subclass can reach through **kwargs."""
+    names: list[str] = []
+    owners: list[Any] = [base for base in cls.__mro__ if "__init__" in vars(base)]
+    for owner, parent in pairwise(owners):
+        if not (is_users(owner) and takes_any_keyword(owner.__init__)):
+            break
+        names += parameters_of(parent.__init__)
+    return tuple(dict.fromkeys(names))
+
+
+def noting_forwarded(constructor: Callable[..., None]) -> Callable[..., None]:
+    """Only a call can tell the settings that a subclass passes on from those that it fixes."""
+    arguments = inspect.signature(constructor).parameters.values()
+    named_places = sum(a.kind <= a.POSITIONAL_OR_KEYWORD for a in arguments) - 1
+
+    @wraps(constructor)
+    def noting(self: Any, /, *values: Any, **named: Any) -> None:
+        constructor(self, *values, **named)
+        if type(self).__init__ is noting:
+            given = (*self._inherited[: len(values[named_places:])], *named)
+            self._forwarded = tuple(n for n in given if n in self._inherited or n in self._ranges())
+
+    noting.notes_forwarded = True  # type: ignore[attr-defined]
+    return noting
 
 
 def counts_from(weights: str) -> bool:

@@ -62,6 +62,93 @@ def test_attributes_survive(through):
     assert other.params == g.params
 
 
+class Forwarding:
+    def __init__(self, *values, label="a", **settings):
+        super().__init__(*values, **settings)
+        self.label = label
+
+
+class TaggedGamma(Forwarding, om.Gamma):
+    pass
+
+
+class TaggedLocal(Forwarding, om.LocalMoments):
+    pass
+
+
+class TaggedDecayed(Forwarding, om.Decayed):
+    pass
+
+
+class SitedGamma(TaggedGamma):
+    def __init__(self, site="north", **settings):
+        super().__init__(**settings)
+        self.site = site
+
+
+class Erlang(om.Gamma):
+    def __init__(self, **settings):
+        super().__init__(shape=2, **settings)
+
+
+class SlimMoments(om.Moments):
+    __slots__ = ()
+
+    def __init__(self, **settings):
+        super().__init__(**settings)
+
+
+@pytest.mark.parametrize(
+    ("own", "plain"),
+    [
+        (TaggedGamma(match="logs", label="b"), om.Gamma(match="logs")),
+        (TaggedGamma(3, weights="counts"), om.Gamma(3, weights="counts")),
+        (SitedGamma("south", label="b", match="logs", seed=1), om.Gamma(match="logs", seed=1)),
+        (Erlang(independent=True), om.Gamma(shape=2, independent=True)),
+        (SlimMoments(order=3, weights="counts"), om.Moments(3, weights="counts")),
+        (TaggedLocal(8), om.LocalMoments(8)),
+        (TaggedDecayed(om.Normal(), half_life=5), om.Decayed(om.Normal(), half_life=5)),
+    ],
+)
+def test_settings_that_a_subclass_passes_on_are_kept(own, plain):
+    x, group = [1 + i * i % 47 for i in range(100)], om.Grouped(own)
+    group.update_many(["a"] * len(x), x)
+    fresh = [own.clone(), pickle.loads(pickle.dumps(own)), own.clone().clone()]
+    for each in plain, *fresh:
+        each.update_many(x)
+    for each in group["a"], *fresh, om.loads(om.dumps(fresh[0]), like=own):
+        assert each._values() == pytest.approx(plain._values(), rel=1e-12)
+        assert all(
+            each._setting(name) == own._setting(name) for name in {*own._inherited} - {"template"}
+        )
+
+
+def test_settings_that_are_passed_on_must_agree_for_a_merge():
+    assert (TaggedLocal() + TaggedLocal(bins=64)).bins == 64
+    assert TaggedGamma().clone({"match": "logs"}).match == "logs"
+    with pytest.raises(om.IncompatibleState, match="bins differs"):
+        TaggedLocal() + TaggedLocal(bins=16)
+
+
+def test_older_files_do_not_record_the_settings_that_were_passed_on(monkeypatch):
+    old = TaggedLocal(bins=16)
+    old.update_many([3, 1, 20])
+    with monkeypatch.context() as earlier:
+        earlier.setattr(TaggedLocal, "_inherited", ())
+        old._forwarded = None
+        saved = om.dumps(old)
+    assert om.loads(saved, like=TaggedLocal(bins=16)).median == 3
+
+
+@pytest.mark.parametrize("made", [copy.copy, lambda g: g + g, lambda g: om.merge([g])])
+def test_a_merge_draws_samples_apart_from_its_parts(made):
+    first, second = om.Gamma(seed=1), om.Gamma(seed=1)
+    for g in first, second:
+        g.update_many([1, 2, 5])
+    made(first).sample()
+    assert first.sample() == second.sample()
+
+
 def test_a_new_setting_takes_its_default_in_older_files():
     def version(**defaults):
         if defaults:

@@ -1,5 +1,6 @@
 """A family of distributions: its public hooks, its settings and its readings."""
 
+import copy
 import inspect
 import math
 import random
@@ -24,7 +25,7 @@ from online_mom.families.shapes import shape_misfit
 from online_mom.families.solving import Solving
 from online_mom.inference.delta import larger_of
 from online_mom.inference.estimate import Estimate, Interval, Limits
-from online_mom.settings import Process, is_users, overridden, parameters_of
+from online_mom.settings import Process, is_users, overridden, parameters_of, takes_any_keyword
 
 REAL = (-math.inf, math.inf)
 POSITIVE = (0.0, math.inf)
@@ -167,16 +168,28 @@ class Family(Solving, Base):
         kind = "whole numbers" if self.whole else "values"
         return " ".join([type(self).__name__, "takes", kind, *limits])
 
-    def _settings(self) -> dict[str, Any]:
+    def _setting(self, name: str) -> Any:
         # An attribute named after a parameter is its fitted value, as in river's Gaussian.
-        constructor = type(self).__init__
-        named = {
-            name: self._fixed.get(name) if name in self.parameters else getattr(self, name)
-            for name in parameters_of(constructor)
-        }
-        return (
-            named | self._fixed if constructor.__code__.co_flags & inspect.CO_VARKEYWORDS else named
-        )
+        return self._fixed.get(name) if name in self.parameters else getattr(self, name)
+
+    def _settings(self) -> dict[str, Any]:
+        fixes_any = takes_any_keyword(type(self).__init__) and not self._inherited
+        return super()._settings() | (self._fixed if fixes_any else {})
+
+    def _description(self) -> dict[str, Any]:
+        return super()._description() | (self._fixed if self._inherited else {})
+
+    def __add__(self, other: Self) -> Self:
+        total = super().__add__(other)
+        return total if total is NotImplemented else total._drawing_apart()
+
+    def __copy__(self) -> Self:
+        return super().__copy__()._drawing_apart()
+
+    def _drawing_apart(self) -> Self:
+        if self.seed is not None:
+            self._rng = copy.copy(self._rng)
+        return self
 
     def _get_params(self) -> dict[str, Any]:
         return self._settings()

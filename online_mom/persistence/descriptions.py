@@ -42,8 +42,10 @@ def with_defaults(saved: dict[str, Any], like: Any) -> dict[str, Any]:
         for name in own.keys() - saved.keys()
         if defaults.get(name, Parameter.empty) is not Parameter.empty
     }
-    if "independent" in own.keys() - saved.keys():  # such a state has no blocks, and suits either
-        added["independent"] = own["independent"]
+    # A state without `independent` has no blocks, and suits either. The others went unrecorded.
+    added |= {
+        n: own[n] for n in own.keys() - saved.keys() if n in ("independent", *like._inherited)
+    }
     nested = [name for name in NESTED if all(isinstance(d.get(name), dict) for d in (own, saved))]
     return (
         saved | added | {name: with_defaults(saved[name], getattr(like, name)) for name in nested}

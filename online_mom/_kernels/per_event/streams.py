@@ -70,6 +70,7 @@ class Stream:
     _arity = declare(cython.int, visibility="readonly")  # how many values an event has
     field: Field  # what any value may be
     slots: tuple  # the names of those that a user's subclass adds
+    _forwarded = declare(tuple, visibility="public")  # the settings given to its **kwargs, or None
 
     def _attach(self, state: State, field: Field) -> None:
         self._arity, self.field, self.slots = 1, field, self._users_slots
@@ -96,6 +97,7 @@ class Stream:
             Stream, cls.tp_new(cast(type, cls), cast(pointer[PyObject], NO_ARGUMENTS), cython.NULL)
         )
         other._arity, other.field, other.slots = self._arity, self.field, self.slots
+        other._forwarded = self._forwarded
         for name in self.slots or ():
             if hasattr(self, name):
                 setattr(other, name, getattr(self, name))
