@@ -49,7 +49,7 @@ class Table:
         if not headers:
             raise ReadError("the file is empty")
         mark = max(headers, key=lambda mark: (headers[mark].merit, len(headers[mark].names)))
-        header, self.delimiter, self._quotes = headers[mark], mark, Quotes(mark)
+        header, self.delimiter = headers[mark], mark
         self.places, self.width = header.locate(wanted), len(header.names)
         self.start = header.end + texts[mark][header.end].count(b"\n")  # the first line of data
         below = [cells for line, cells in rows[mark] if line >= self.start and not is_blank(cells)]
@@ -57,6 +57,7 @@ class Table:
             shorter = min(self.width, *widths)
             if all(is_blank(cells[shorter:]) for cells in [header.names, *below]):
                 self.width = widths.pop()
+        self._quotes = Quotes(mark, self.width)
 
     def parse(self, block: Block) -> tuple[Batch, Block | None]:
         """The rows of a block, and the start of one that goes on in the next."""
@@ -71,22 +72,24 @@ class Table:
         """`rows` are by line. Without them, each line is a row."""
         table, uneven = self._read(block.data)
         lines = np.array([*rows]) if rows else block.first + np.arange(len(table) + len(uneven))
-        texts = functools.cache(lambda: rows or dict(enumerate(block.data.split(b"\n"), lines[0])))
+        texts = functools.cache(lambda: [*rows.values()] if rows else block.data.split(b"\n"))
         filler = f'{self.delimiter} \t\n"'.encode()
         broken = dict.fromkeys(strays, ReadError("a quote is never closed"))
         for row in uneven:
             if row.text.encode().strip(filler):
                 reason = f"expected {self.width} cells but found {row.actual_columns}"
                 broken[int(lines[row.number - 1])] = ReadError(reason)
-        kept = np.delete(lines, [row.number - 1 for row in uneven]) if uneven else lines
+        kept = np.arange(len(lines))
+        kept = np.delete(kept, [row.number - 1 for row in uneven]) if uneven else kept
         if all(column.null_count for column in table.columns):
             filled = np.logical_or.reduce([column.is_valid() for column in table.columns])
-            filled[~filled] = [bool(texts()[line].strip(filler)) for line in kept[~filled]]
+            filled[~filled] = [bool(texts()[at].strip(filler)) for at in kept[~filled]]
             table, kept = table.filter(filled), kept[filled]
         columns = {name: table[str(at)].combine_chunks() for name, at in self.places.items()}
-        batch = Batch(columns, kept, broken, delimiter=self.delimiter)
-        if block.last or (len(kept) and kept[-1] < lines[-1]):  # blank rows may be all that follows
-            mark_totals(batch, (_cells(texts()[line], self.delimiter) for line in kept[::-1]))
+        own = lines[kept] if len(kept) < len(lines) else lines
+        batch = Batch(columns, own, broken, delimiter=self.delimiter)
+        if block.last or (len(own) and own[-1] < lines[-1]):  # blank rows may be all that follows
+            mark_totals(batch, (_cells(texts()[at], self.delimiter) for at in kept[::-1]))
         return batch
 
     def _read(self, data: bytes) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:

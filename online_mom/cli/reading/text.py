@@ -43,13 +43,17 @@ def _pieces(stream: io.BufferedReader, encoding: str) -> Iterator[Block]:
     first = 1
     while piece := text.read(BLOCK // 16) + (rest := text.readline(LONGEST)):
         if len(rest) == LONGEST:
-            raise ReadError(f"a line is longer than {LONGEST >> 20} MB")
+            line = first + piece.count("\n", 0, -1)
+            raise ReadError(f"line {line} is longer than {LONGEST >> 20} MB")
         piece = piece.removeprefix(_MARK).replace("\n" + _MARK, "\n")  # joined files have one each
+        piece = piece.removesuffix("\x1a")  # with which DOS ends a file
         try:
             data = (piece if piece.endswith("\n") else piece + "\n").encode()
         except UnicodeEncodeError as error:
             line = first + piece.count("\n", 0, error.start)
-            raise ReadError(f"line {line} is not {encoding} text: give --encoding") from None
+            raise ReadError(
+                f"line {line} is not {encoding} text: mend it, or give the right --encoding"
+            ) from None
         yield Block(first, data)
         first += count_lines(data)
 
@@ -58,9 +62,9 @@ def _encoding_of(opening: bytes) -> str:
     """chardet's models are of prose, so it is shown each word once, without the figures."""
     if len(opening) >= OPENING and b"\0" not in opening:  # its last line may end in mid-character
         opening = opening[: max(opening.rfind(b"\n"), opening.rfind(b"\r"))]
-    if opening.isascii() and b"\0" not in opening:  # chardet would load its models all the same
-        return "utf-8"
     words = b" ".join(dict.fromkeys(opening.translate(_FIGURES_BLANKED).split()))
+    if b"\0" not in opening and any(map(_is_mostly_utf8, (opening, words))):
+        return "utf-8"  # chardet would take one damaged byte for proof of a code page
     sample = opening if b"\0" in opening else words  # UTF-16 cannot be cut at single bytes
     import chardet
 
@@ -68,3 +72,12 @@ def _encoding_of(opening: bytes) -> str:
     if not found["encoding"]:
         raise ReadError("this is neither text nor a known format: if it is text, give --encoding")
     return found["encoding"]
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    text = data.decode(errors="ignore")
+    accents, damaged = (
+        len(text) - len(text.encode("ascii", "ignore")),
+        len(data) - len(text.encode()),
+    )
+    return accents >= damaged or _MARK in text

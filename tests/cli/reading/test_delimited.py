@@ -40,7 +40,7 @@ def test_a_late_fraction_stays(read):
 def test_a_late_accent(read):
     content = "k,x\n" + "abcdefgh,1\n" * 200_000 + "é,1\n"
     assert read(content, keys=["k"]).k[-1] == "é"
-    with pytest.raises(ReadError, match=r"line 200002 is not utf-8 text: give --encoding"):
+    with pytest.raises(ReadError, match=r"line 200002 is not utf-8 text: .* --encoding"):
         read(content.encode("cp1252"))
     assert read(None, keys=["k"], encoding="cp1252").k[-1] == "é"
 
@@ -97,7 +97,7 @@ def test_unreadable_file(read, content, options, message):
 
 
 def test_an_endless_line_is_refused(read):
-    with pytest.raises(ReadError, match="longer than 16 MB"):
+    with pytest.raises(ReadError, match=r"line \d is longer than 16 MB"):
         read("x\n" + "1" * (2 * text.LONGEST))
 
 
@@ -224,3 +224,36 @@ def test_a_total_after_figures(read, row):
     rows = [row.format(*cells) for cells in (("k", "x"), ("a", 10), ("b", 20), ("Total", 30))]
     with pytest.raises(ReadError, match="line 4: 'Total' starts a row of totals"):
         read("\n".join(rows))
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("key", ["Zürich", "東京"])
+def test_a_damaged_byte_does_not_change_the_encoding(read, mark, key):
+    rows = f"{key},1\nBern,2\n".encode() * 2500
+    with pytest.raises(ReadError, match="line 5002 is not utf-8"):
+        read(f"{mark}k,x\n".encode() + rows + b"Bern\xe9,3\n" + rows, keys=["k"])
+
+
+@pytest.mark.parametrize("counts", [(5, 5000), (5000, 5)])
+def test_joined_files_in_two_encodings(read, counts):
+    first, second = ("k,x\n" + "Zürich,1\n" * count for count in counts)
+    with pytest.raises(ReadError, match=f"line {counts[0] + 3} is not utf-8"):
+        read(first.encode() + second.encode("cp1252"), keys=["k"])
+
+
+@pytest.mark.parametrize("closing", ['a,7,b"', 'a",7,b'])
+@pytest.mark.parametrize("between", [4, 3000])
+def test_two_stray_quotes_swallow_nothing(read, small_blocks, closing, between):
+    rows = "a,1,b\n" * between
+    content = f'k,x,note\n{rows}a,5,"b\n{rows}{closing}\n{rows}'
+    with pytest.raises(ReadError, match=f"line {between + 2}: a quote"):
+        read(content)
+    assert read(content, skip_bad=True).x == [1] * 2 * between + [7] + [1] * between
+
+
+def test_a_note_of_several_lines_is_one_cell(read):
+    assert read('k,x,note\na,5,"b\nc, d, e\nf, g, h"\na,7,"1\n2\n3\n4, 5"\n').x == [5, 7]
+
+
+def test_the_end_of_a_dos_file(read):
+    assert read("k,x\r\na,1\r\n\x1a").x == [1]
