@@ -27,7 +27,6 @@ if not cython.compiled:
     from ..input.scope_arguments import Absent, arguments, given
     from ..states.protocol import State
     from ..states.scoped import Scoped
-    from ..states.timeline import Timeline
     from .streams import Stream, Univariate
 
 
@@ -100,7 +99,7 @@ class Scope(Stream):
             return False
         if self.shortcut and not given(t) and self.feed_number(first, second, w):
             return True
-        if self.shortcut and type(t) is float and self.feed_next(first, w, t):
+        if self.shortcut and type(t) is float and not self._n_keys and self.feed_next(first, w, t):
             return True
         if self._n_keys:
             self.feed(plain_key(first), None, second, third, w, t)
@@ -156,13 +155,12 @@ class Scope(Stream):
     @cython.inline
     @cython.exceptval(-1)
     def feed_next(self, x: Any, w: Any, seconds: cython.double) -> cython.bint:
-        if type(self.held) is not Timeline:
-            return False
-        value, weight = self._leaf.field.checked(x), weight_of(w) if given(w) else 1.0
-        state, stamp = cast(Timeline, self.held), stamp_of_seconds(seconds)
+        state, stamp = self.held, stamp_of_seconds(seconds)
         if state.depth or not stamp.kind == state.kind == SECONDS or state.now == NEVER:
             return False
-        return 0 <= stamp.t - state.now < self._erasing and state.add_next(value, weight, stamp)
+        if not 0 <= stamp.t - state.now < self._erasing:
+            return False
+        return state.add_next(self._leaf.field, x, w, stamp)
 
     @cfunc
     @final

@@ -25,9 +25,10 @@ from cython.cimports.libc.math import INFINITY
 from online_mom.errors import Error
 
 if not cython.compiled:
-    from ..input.clock import NEVER
+    from ..input.clock import NEVER, Stamp
     from ..input.columns import Support
     from ..input.events import Batch, Event, new_event
+    from ..input.fields import Field
     from ..input.places import Place
     from ..input.saved_values import require
 
@@ -77,6 +78,12 @@ class State:
     @exceptval(-1)
     def add_quickly(self, key: Any, x: double, w: double) -> cython.bint:
         """A scope's `add` of an untimed number, if it can do that with no `Event` and no lock."""
+        return False
+
+    @cfunc
+    @exceptval(-1)
+    def add_next(self, field: Field, x: Any, w: Any, stamp: Stamp) -> cython.bint:
+        """As `add_quickly`, for an unchecked number with no key, at the latest time so far."""
         return False
 
     @cfunc

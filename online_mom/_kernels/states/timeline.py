@@ -20,7 +20,10 @@ if not cython.compiled:
     from ..input.clock import NEVER, Stamp
     from ..input.event_bytes import dump_events, restore_events
     from ..input.events import Batch, Event, new_event
+    from ..input.fields import Field
     from ..input.saved_values import require, saved_integer, saved_time
+    from ..input.scalars import weight_of
+    from ..input.scope_arguments import given
     from ..sensors.followers import Follower
     from ..sensors.registers import LONGEST_HEAD
     from ..sensors.stretches import Outlet
@@ -116,17 +119,17 @@ class Timeline(Scoped):
 
     @cfunc
     @exceptval(-1)
-    def add_next(self, x: double, w: double, stamp: Stamp) -> cython.bint:
-        """As `add_quickly`, for a number with no key whose time is sound, and the latest so far."""
+    def add_next(self, field: Field, x: Any, w: Any, stamp: Stamp) -> cython.bint:
         if not (self.outlet.plain and self.legs):
             return False
+        value, weight = field.checked(x), weight_of(w) if given(w) else 1.0
         event, self.spare = self.spare, self.present_leg().follower.latest
         if event is None or Py_REFCNT(event) > 1:
             event = new_event()
-        event.x, event.w, event.t, event.rest = x, w, stamp.t, stamp.rest
+        event.x, event.w, event.t, event.rest = value, weight, stamp.t, stamp.rest
         self.acquire()
         try:
-            self.add(event, w)
+            self.add(event, weight)
         finally:
             self.release()
         return True
