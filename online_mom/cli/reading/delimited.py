@@ -71,7 +71,8 @@ class Table:
     ) -> Batch:
         """`rows` are by line. Without them, each line is a row."""
         table, uneven = self._read(block.data)
-        lines = np.array([*rows]) if rows else block.first + np.arange(len(table) + len(uneven))
+        kept = np.arange(len(table) + len(uneven))
+        lines = np.array([*rows]) if rows else block.first + kept
         texts = functools.cache(lambda: [*rows.values()] if rows else block.data.split(b"\n"))
         filler = f'{self.delimiter} \t\n"'.encode()
         broken = dict.fromkeys(strays, ReadError("a quote is never closed"))
@@ -79,7 +80,6 @@ class Table:
             if row.text.encode().strip(filler):
                 reason = f"expected {self.width} cells but found {row.actual_columns}"
                 broken[int(lines[row.number - 1])] = ReadError(reason)
-        kept = np.arange(len(lines))
         kept = np.delete(kept, [row.number - 1 for row in uneven]) if uneven else kept
         if all(column.null_count for column in table.columns):
             filled = np.logical_or.reduce([column.is_valid() for column in table.columns])
