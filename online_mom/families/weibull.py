@@ -83,10 +83,8 @@ class Weibull(ShapeScale):
             np.expm1(scipy.special.gammaln(1 + k * power) - k * scipy.special.gammaln(1 + power))
             for k in (2, 3, 4)
         )
-        skew, kurtosis = (
-            (third - 3 * second) / second**1.5,
-            (fourth - 4 * third + 6 * second) / second**2 - 3,
-        )
+        skew = (third - 3 * second) / second**1.5
+        kurtosis = (fourth - 4 * third + 6 * second) / second**2 - 3
         return share * skew - (1 - share) * GUMBEL_SKEW, share * kurtosis + (1 - share) * 2.4
 
     def _shape_quantiles(self, q: np.ndarray, *params: Any) -> np.ndarray:

@@ -76,8 +76,6 @@ def _encoding_of(opening: bytes) -> str:
 
 def _is_mostly_utf8(data: bytes) -> bool:
     text = data.decode(errors="ignore")
-    accents, damaged = (
-        len(text) - len(text.encode("ascii", "ignore")),
-        len(data) - len(text.encode()),
-    )
+    accents = len(text) - len(text.encode("ascii", "ignore"))
+    damaged = len(data) - len(text.encode())
     return accents >= damaged or _MARK in text
