@@ -40,7 +40,7 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
     _ordered: ClassVar[bool] = False  # whether the events' order decides the fit itself
     _stepwise: ClassVar[tuple[str, ...]] = ()  # the parameters that move in steps
     _users_slots: ClassVar[tuple[str, ...]] = ()
-    _inherited: ClassVar[tuple[str, ...]] = ()  # the settings that a user's **kwargs can reach
+    _inherited: ClassVar[dict[str, bool]] = {}  # the settings that a user's **kwargs can reach
     # By method, the signature and the docstring to show where the arguments depend on a template.
     _documented: ClassVar[dict[str, tuple[str, str]]] = {}
 
@@ -70,11 +70,14 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
 
     def _description(self) -> dict[str, Any]:
         """Plain values that say what this is. They are saved, and must agree for a merge."""
-        description = {"type": type(self).__name__, **self._settings(), **self._state.form}
-        if is_users(type(self)):
-            description |= {n: self._setting(n) for n in self._inherited if n not in description}
-            description["custom"] = True
-        return description
+        settings = self._settings()
+        for name, ours in self._inherited.items():
+            if not ours:  # so it may be no plain value
+                settings.pop(name, None)
+            elif name not in settings:
+                settings[name] = self._setting(name)
+        description = {"type": type(self).__name__, **settings, **self._state.form}
+        return description | {"custom": True} if is_users(type(self)) else description
 
     def _reformed(self, description: dict[str, Any]) -> Self:
         """An empty clone whose state has the described form, which a view's may not share."""

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Hashable
 from functools import cache, wraps
-from itertools import pairwise
+from itertools import islice, pairwise
 from types import MethodDescriptorType
 from typing import Any
 
@@ -26,15 +26,16 @@ def takes_any_keyword(constructor: Callable[..., None]) -> bool:
     return any(a.kind is a.VAR_KEYWORD for a in inspect.signature(constructor).parameters.values())
 
 
-def inherited_settings(cls: type) -> tuple[str, ...]:
-    """The arguments of those constructors that a user's subclass can reach through **kwargs."""
-    names: list[str] = []
+def inherited_settings(cls: type) -> dict[str, bool]:
+    """What a user's subclass can reach through **kwargs, and whether the library defines each."""
+    names: dict[str, bool] = {}
     owners: list[Any] = [base for base in cls.__mro__ if "__init__" in vars(base)]
     for owner, parent in pairwise(owners):
         if not (is_users(owner) and takes_any_keyword(owner.__init__)):
             break
-        names += parameters_of(parent.__init__)
-    return tuple(dict.fromkeys(names))
+        own = parameters_of(owners[0].__init__)
+        names |= {n: not is_users(parent) for n in parameters_of(parent.__init__) if n not in own}
+    return names
 
 
 def noting_forwarded(constructor: Callable[..., None]) -> Callable[..., None]:
@@ -46,8 +47,9 @@ def noting_forwarded(constructor: Callable[..., None]) -> Callable[..., None]:
     def noting(self: Any, /, *values: Any, **named: Any) -> None:
         constructor(self, *values, **named)
         if type(self).__init__ is noting:
-            given = (*self._inherited[: len(values[named_places:])], *named)
-            self._forwarded = tuple(n for n in given if n in self._inherited or n in self._ranges())
+            known = [n for n, ours in self._inherited.items() if ours or hasattr(self, n)]
+            given = (*islice(self._inherited, len(values[named_places:])), *named)
+            self._forwarded = tuple(n for n in given if n in known or n in self._ranges())
 
     noting.notes_forwarded = True  # type: ignore[attr-defined]
     return noting

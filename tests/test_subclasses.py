@@ -130,11 +130,16 @@ def test_settings_that_are_passed_on_must_agree_for_a_merge():
         TaggedLocal() + TaggedLocal(bins=16)
 
 
+def test_a_setting_for_a_users_own_base_need_be_no_plain_value():
+    own = SitedGamma(label=math.log)
+    assert pickle.loads(pickle.dumps(own + own)).label is own.clone().label is math.log
+
+
 def test_older_files_do_not_record_the_settings_that_were_passed_on(monkeypatch):
     old = TaggedLocal(bins=16)
     old.update_many([3, 1, 20])
     with monkeypatch.context() as earlier:
-        earlier.setattr(TaggedLocal, "_inherited", ())
+        earlier.setattr(TaggedLocal, "_inherited", {})
         old._forwarded = None
         saved = om.dumps(old)
     assert om.loads(saved, like=TaggedLocal(bins=16)).median == 3
