@@ -25,7 +25,7 @@ from ..cells.problems import ReadError
 from .columnar import ARROW_FILE, ARROW_STREAM, PARQUET, read_columnar
 from .delimited import read_delimited
 from .json_lines import read_json_lines
-from .text import OPENING, Block, read_blocks
+from .text import OPENING, read_blocks
 
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {  # by a pattern for the first bytes
@@ -85,7 +85,7 @@ class Source:
                 else:
                     batches = read_columnar(file, opening, self._path, wanted)
             else:
-                batches = self._read_text(read_blocks(stream, options.encoding), wanted, options)
+                batches = self._read_text(stream, wanted, options)
             for batch in batches:
                 self.done = (
                     round(self.size * batch.share) if self.size and batch.share else counter.n
@@ -94,8 +94,9 @@ class Source:
             self.done = self.size or counter.n
 
     def _read_text(
-        self, blocks: Iterator[Block], wanted: Sequence[str], options: Options
+        self, stream: io.BufferedReader, wanted: Sequence[str], options: Options
     ) -> Iterator[Batch]:
+        blocks = read_blocks(stream, options.encoding)
         top = next(blocks, None)
         if top is None:
             raise ReadError("the file is empty")

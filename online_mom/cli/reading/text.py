@@ -62,16 +62,20 @@ def _encoding_of(opening: bytes) -> str:
     """chardet's models are of prose, so it is shown each word once, without the figures."""
     if len(opening) >= OPENING and b"\0" not in opening:  # its last line may end in mid-character
         opening = opening[: max(opening.rfind(b"\n"), opening.rfind(b"\r"))]
-    words = b" ".join(dict.fromkeys(opening.translate(_FIGURES_BLANKED).split()))
-    if b"\0" not in opening and any(map(_is_mostly_utf8, (opening, words))):
+    narrow = b"\0" not in opening  # UTF-16 is not, and cannot be cut at single bytes
+    if narrow and (_is_mostly_utf8(opening) or _is_mostly_utf8(_words_of(opening))):
         return "utf-8"  # chardet would take one damaged byte for proof of a code page
-    sample = opening if b"\0" in opening else words  # UTF-16 cannot be cut at single bytes
+    sample = _words_of(opening) if narrow else opening
     import chardet
 
     found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=LONGEST)
     if not found["encoding"]:
         raise ReadError("this is neither text nor a known format: if it is text, give --encoding")
     return found["encoding"]
+
+
+def _words_of(data: bytes) -> bytes:
+    return b" ".join(dict.fromkeys(data.translate(_FIGURES_BLANKED).split()))
 
 
 def _is_mostly_utf8(data: bytes) -> bool:

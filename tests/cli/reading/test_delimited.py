@@ -40,7 +40,8 @@ def test_a_late_fraction_stays(read):
 def test_a_late_accent(read):
     content = "k,x\n" + "abcdefgh,1\n" * 200_000 + "é,1\n"
     assert read(content, keys=["k"]).k[-1] == "é"
-    with pytest.raises(ReadError, match=r"line 200002 is not utf-8 text: .* --encoding"):
+    message = "line 200002 is not utf-8 text: mend it, or give the right --encoding"
+    with pytest.raises(ReadError, match=message):
         read(content.encode("cp1252"))
     assert read(None, keys=["k"], encoding="cp1252").k[-1] == "é"
 
@@ -97,7 +98,7 @@ def test_unreadable_file(read, content, options, message):
 
 
 def test_an_endless_line_is_refused(read):
-    with pytest.raises(ReadError, match=r"line \d is longer than 16 MB"):
+    with pytest.raises(ReadError, match="line 2 is longer than 16 MB"):
         read("x\n" + "1" * (2 * text.LONGEST))
 
 
