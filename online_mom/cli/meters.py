@@ -175,7 +175,9 @@ def _from_register(
     origin = round(seconds[0]) // 3600 * 3600
     intervals = om.Tumbling(om.Moments(1, independent=True), period, origin=origin)
     rates = om.Rate(intervals, per=period, rollover=rollover)
-    rates.update_many(register, t=seconds)
+    fed = np.isfinite(register)  # a blank is spread over, as a row that the file lacks is
+    fed[[0, -1]] = True
+    rates.update_many(register[fed], t=seconds[fed])
     table = rates.to_frame("pyarrow")
     starts, known = table["key"].to_numpy(), np.isfinite(temperatures)
     places = np.rint((seconds[known] - starts[0]) / period - 0.45).astype(int).clip(0, len(starts))

@@ -116,6 +116,7 @@ REGISTERS = {  # hourly, with the rollover and the energy used
     "zeros": ([5000, 5010, 0, 0, 0, 5050], None, 50),
     "a zero at the end": ([5000, 5010, 0], None, 10),
     "a zero first": ([0, 50_000, 50_010, 50_020], None, 20),
+    "a zero first, then a code": ([0, 50_000, 4e9, 50_020, 50_030, 50_040], None, 40),
     "a zero second": ([5000, 0, 5020], None, 20),
     "a zero, then a dip": ([5000, 5010, 0, 5009.9, 5020], None, 20),
     "a lost digit": ([5000, 5010, 502, 5030], None, 30),
@@ -129,7 +130,12 @@ REGISTERS = {  # hourly, with the rollover and the energy used
     "use after standby": ([0, 0.001, 0.002, 0.003, 2.003, 2.004, 2.005], None, 2.005),
     "a counter that rests at 0": ([0, 2, 5, 5, 5, 0, 0, 0, 6, 8, 8, 8, 0, 0, 9, 12], None, 25),
     "an early reset": ([5, 10, 0, 6, 12], None, 17),
-    "a missing reading": ([5000, 5010, None, 5030], None, 30),
+    "a missing reading": ([5000, 5010, None, 5030, 5035], None, 15),
+    "missing, then a zero": ([5000, 5010, None, 0, 5040, 5045], None, 15),
+    "a zero, then missing": ([5000, 5010, 0, None, 5040, 5045], None, 15),
+    "missing in an outage": ([5000, 5010, 0, 0, None, 0, 0, 0, 5080, 5085], None, 15),
+    "missing after a reset": ([5000, 5010, 4, None, 24, 34], None, 24),
+    "missing at a rollover": ([9980, 9990, None, 15, 25], 10_000, 20),
     "a reset": ([5000, 5010, 4, 14], None, 24),
     "a reset to 0": ([5000, 5010, 0, 0, 10], None, 20),
     "a daily counter": ([10, 20, 30, 10, 20, 30, 10], None, 60),
@@ -153,11 +159,39 @@ def test_the_energy_of_a_faulty_register(case):
         assert merged.get().power_sum(1) == pytest.approx(energy)
 
 
+@given(
+    st.lists(st.tuples(st.integers(1, 9), st.booleans()), min_size=1, max_size=150),
+    st.integers(0, 150),
+)
+def test_a_register_has_no_data_around_a_missing_reading(readings, cut):
+    rises, known = zip(*readings, strict=True)
+    x, t = np.where(known, 1000 + np.cumsum(rises), np.nan), np.arange(len(rises)) * HOUR
+    template, used = om.Rate(om.Moments()), np.diff(x)[np.isfinite(np.diff(x))]
+    early = om.loads(om.dumps(fed(template, x[:cut], t=t[:cut])))
+    merged = fed(template, x[cut:], t=t[cut:]) + early
+    early.update_many(x[cut:], t=t[cut:])
+    for stream in one_by_one(template, x, t), merged, early:
+        assert sums(stream.get()) == (len(used), used.sum())
+        assert stream.n_missing == known.count(False)
+
+
+def test_a_register_that_is_missing_for_long_at_the_start_of_a_shard():
+    x, t = np.r_[5000, 5010, [np.nan] * 200, 7020, 7025], np.arange(204) * HOUR
+    shards = [fed(om.Rate(om.Moments()), x[rows], t=t[rows]) for rows in (np.s_[:2], np.s_[2:])]
+    assert sums(om.loads(om.dumps(om.merge(shards))).get()) == (2, 15)
+
+
+def test_a_false_reading_before_a_missing_one_is_counted():
+    x = [5000, 5010, 0, None, 5040]
+    assert fed(om.Rate(om.Moments()), x, t=np.arange(5) * HOUR).n_missing == 2
+
+
 def faulty_register(n):
     rng = np.random.default_rng(0)
     x = 50_000 + rng.gamma(2, 5, n).cumsum()
-    used = x[-1] - x[0]
-    x[rng.choice(np.arange(2, n - 2, 3), 30, replace=False)] = np.resize([0, np.nan, 4e9], 30)
+    faults = rng.choice(np.arange(2, n - 2, 3), 30, replace=False)
+    used = x[-1] - x[0] - (x[faults[:10] + 1] - x[faults[:10] - 1]).sum()
+    x[faults] = np.repeat([np.nan, 0, 4e9], 10)
     return x, rng.integers(1, 1800, n).cumsum(), used
 
 

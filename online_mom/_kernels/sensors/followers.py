@@ -7,7 +7,7 @@ from cython import cclass, cfunc, exceptval, longlong
 
 if not cython.compiled:
     from ..input.events import Batch, Event, new_event
-    from .stretches import Outlet, last_number
+    from .stretches import Outlet, lacks_value, last_number
 
 
 @cython.no_gc
@@ -16,12 +16,11 @@ class Follower:
     """It holds each reading until the next. A missing one holds nothing."""
 
     latest: Event
-    skips_missing: cython.bint  # whether it passes over a missing reading
 
     @cfunc
     @exceptval(-1)
     def take(self, reading: Event, outlet: Outlet) -> cython.int:
-        if self.latest is not None and self.latest.x == self.latest.x:
+        if self.latest is not None and not lacks_value(self.latest):
             outlet.hold(self.latest, last_number(self.latest)[0], reading.t)
         self.latest = reading
         return 0

@@ -1,6 +1,7 @@
 """Following a cumulative register. docs/sensors.md has the rules.
 
 A reading that falls, or leaps, is astray until the next few show whether the register comes back.
+A missing reading takes the weight from the one before it, so the stretch across it is no data.
 """
 
 from typing import Any
@@ -14,7 +15,7 @@ from cython.cimports.libc.math import INFINITY, NAN, fmax
 if not cython.compiled:
     from ..input.events import Batch, Event
     from .followers import Follower
-    from .stretches import Outlet, last_number
+    from .stretches import Outlet, lacks_value, last_number
 
 
 DIP = declare(cython.const[double], 0.99)  # of the register, above which a fall may be rounding
@@ -68,14 +69,14 @@ class Register(Follower):
     usual: double  # the last rate above 0, or NaN
 
     def __init__(self, rollover: double) -> None:
-        self.rollover, self.usual, self.astray, self.skips_missing = rollover, NAN, [], True
+        self.rollover, self.usual, self.astray = rollover, NAN, []
 
     @cfunc
     @exceptval(-1)
     def take(self, reading: Event, outlet: Outlet) -> cython.int:
-        if reading.x != reading.x:
-            return 0
-        if self.latest is None:
+        if lacks_value(reading):
+            self.break_off(reading.t)
+        elif self.latest is None:
             self.latest = reading
         elif self.astray:
             self.take_astray(reading, outlet)
@@ -85,6 +86,14 @@ class Register(Follower):
                 self.trust(reading, rise, outlet)
             else:
                 self.astray = [reading]
+        return 0
+
+    @cfunc
+    def break_off(self, t: longlong) -> cython.int:
+        kept = self.readings()
+        if kept and cast(Event, kept[len(kept) - 1]).t < t:
+            kept.append(cast(Event, kept.pop()).weighted(0))
+            self.resume(kept, self.usual)
         return 0
 
     @cfunc
@@ -104,19 +113,31 @@ class Register(Follower):
             return 0
         x, top = shown_by(reading), shown_by(self.latest)
         if not x >= shown_by(last) >= top and self.comes_back(reading):
-            self.astray = []
-            for each in astray:
-                outlet.discard(each)
+            self.discard_false(x, outlet)
             return self.take(reading, outlet)
         fell: cython.bint = shown_by(astray[0]) < top
-        resting: cython.bint = (
-            fell and count > 1 and shown_by(astray[count - 2]) == shown_by(last) == x
-        )
-        if resting and reading.t - cast(Event, astray[count - 2]).t <= outlet.max_gap:
-            astray.pop()  # an outage may last for ever
+        if fell and count > 1:
+            before: Event = astray[count - 2]
+            resting = shown_by(before) == shown_by(last) == x and (before.w > 0) == (last.w > 0)
+            if resting and reading.t - before.t <= outlet.max_gap:
+                astray.pop()  # an outage may last for ever
         astray.append(reading)
         if distinct_values(astray) > 3 or len(astray) > (LONGEST_HEAD if fell else 8):
             self.give_in(outlet)
+        return 0
+
+    @cfunc
+    def discard_false(self, x: double, outlet: Outlet) -> cython.int:
+        """The register has come back to `x`. The first readings astray may lie on the way there."""
+        astray, self.astray, low = self.astray, [], shown_by(self.latest)
+        while low <= shown_by(astray[0]) <= x:
+            low = shown_by(astray[0])
+            self.astray.append(astray.pop(0))
+        each: Event
+        for each in astray:
+            outlet.discard(each)
+            if not each.w:
+                self.break_off(each.t)
         return 0
 
     @cfunc
@@ -187,7 +208,8 @@ class Register(Follower):
 
     @cfunc
     def settled_after(self, head: tuple) -> longlong:
-        last = head[max(len(head) - 5, 0) :]
+        present = [each for each in head if not lacks_value(each)]
+        last = present[max(len(present) - 5, 0) :]
         rising = len(last) == 5 and not self.astray
         for i in range(1, len(last)):
             rising = rising and last[i - 1].t < last[i].t and rate_between(last[i - 1], last[i]) > 0

@@ -106,6 +106,13 @@ def last_number(event: Event) -> cython.pointer[double]:
     return event.values + len(event.names) - 1 if event.values else cython.address(event.x)
 
 
+@cfunc
+@cython.inline
+@exceptval(check=False)
+def lacks_value(reading: Event) -> cython.bint:
+    return reading.x != reading.x
+
+
 def new_outlet(per: double, max_gap: longlong, largest: double, plain: cython.bint) -> Outlet:
     outlet: Outlet = Outlet.__new__(Outlet)
     outlet.per, outlet.max_gap, outlet.largest, outlet.plain = per, max_gap, largest, plain

@@ -26,7 +26,7 @@ if not cython.compiled:
     from ..input.scope_arguments import given
     from ..sensors.followers import Follower
     from ..sensors.registers import LONGEST_HEAD
-    from ..sensors.stretches import Outlet
+    from ..sensors.stretches import Outlet, lacks_value
     from .protocol import FEW_ROWS, State, Tally
     from .scoped import Scoped
 
@@ -48,9 +48,11 @@ class Leg:
 
     @cfunc
     def lengthen_head(self, reading: Event) -> cython.int:
-        if reading.x == reading.x or not self.follower.skips_missing:
-            self.head += (reading,)
-            self.cut = self.follower.settled_after(self.head)
+        count = len(self.head)
+        if count and lacks_value(reading) and lacks_value(self.head[count - 1]):
+            count -= 1  # the last of a run stands for all of it
+        self.head = (*self.head[:count], reading)
+        self.cut = self.follower.settled_after(self.head)
         return 0
 
     @cfunc
@@ -111,7 +113,7 @@ class Timeline(Scoped):
             return 0
         leg.last, self.now, self.outlet.floor = event.t, max(self.now, event.t), leg.cut
         leg.follower.take(event, self.outlet)
-        if event.x != event.x:
+        if lacks_value(event):
             self.outlet.state.add(event, w)
         if leg.cut == LLONG_MAX:
             leg.lengthen_head(event)
