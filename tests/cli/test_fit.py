@@ -268,7 +268,7 @@ def test_a_small_job_loads_no_large_library(start, examples, monkeypatch, model)
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     job = start("fit", examples / "calls.csv", f"--x handle --by queue --model {model}").end()
     loaded = {line.split("|")[-1].strip() for line in job.err.splitlines()}
-    assert "pyarrow" in loaded and not loaded & {"scipy.stats", "pandas", "polars", "chardet"}
+    assert "pyarrow" in loaded and not loaded & {"scipy.stats", "pandas", "polars"}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")

@@ -4,6 +4,8 @@ import io
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import chardet
+
 from online_mom._kernels import count_lines
 
 from ..cells.problems import ReadError
@@ -50,32 +52,33 @@ def _pieces(stream: io.BufferedReader, encoding: str) -> Iterator[Block]:
         try:
             data = (piece if piece.endswith("\n") else piece + "\n").encode()
         except UnicodeEncodeError as error:
-            line = first + piece.count("\n", 0, error.start)
-            raise ReadError(
-                f"line {line} is not {encoding} text: mend it, or give the right --encoding"
-            ) from None
+            raise _not_in(encoding, first + piece.count("\n", 0, error.start)) from None
         yield Block(first, data)
         first += count_lines(data)
 
 
 def _encoding_of(opening: bytes) -> str:
     """chardet's models are of prose, so it is shown each word once, without the figures."""
-    if len(opening) >= OPENING and b"\0" not in opening:  # its last line may end in mid-character
-        opening = opening[: max(opening.rfind(b"\n"), opening.rfind(b"\r"))]
-    narrow = b"\0" not in opening  # UTF-16 is not, and cannot be cut at single bytes
-    if narrow and (_is_mostly_utf8(opening) or _is_mostly_utf8(_words_of(opening))):
-        return "utf-8"  # chardet would take one damaged byte for proof of a code page
-    sample = _words_of(opening) if narrow else opening
-    import chardet
-
+    sample = opening
+    if b"\0" not in opening:  # UTF-16 cannot be cut at single bytes
+        if len(opening) >= OPENING:  # its last line may end in mid-character
+            opening = opening[: max(opening.rfind(b"\n"), opening.rfind(b"\r"))]
+        words = dict.fromkeys(opening.translate(_FIGURES_BLANKED).split())
+        sample = b" %b " % b" ".join(words)  # padded, as a first word may look like a signature
+        _refuse_damaged_utf8(opening, sample)
     found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=LONGEST)
     if not found["encoding"]:
         raise ReadError("this is neither text nor a known format: if it is text, give --encoding")
-    return found["encoding"]
+    return "utf-8" if found["encoding"] == "ascii" else found["encoding"]  # accents may come later
 
 
-def _words_of(data: bytes) -> bytes:
-    return b" ".join(dict.fromkeys(data.translate(_FIGURES_BLANKED).split()))
+def _refuse_damaged_utf8(opening: bytes, words: bytes) -> None:
+    """chardet would take one damaged byte for proof of a code page, and garble every accent."""
+    try:
+        opening.decode()
+    except UnicodeDecodeError as error:
+        if _is_mostly_utf8(opening) or _is_mostly_utf8(words):
+            raise _not_in("utf-8", len(opening[: error.end].splitlines())) from None
 
 
 def _is_mostly_utf8(data: bytes) -> bool:
@@ -83,3 +86,7 @@ def _is_mostly_utf8(data: bytes) -> bool:
     accents = len(text) - len(text.encode("ascii", "ignore"))
     damaged = len(data) - len(text.encode())
     return accents >= damaged or _MARK in text
+
+
+def _not_in(encoding: str, line: int) -> ReadError:
+    return ReadError(f"line {line} is not {encoding} text: mend it, or give the right --encoding")

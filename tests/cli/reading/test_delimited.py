@@ -155,6 +155,12 @@ def test_code_pages(read, encoding, keys):
     assert read(content.encode(encoding), keys=["site"]).site == keys * 50
 
 
+@pytest.mark.parametrize("first", ["BM", "MZ", "OTTO", "RIFF", "fLaC", "~{", "coding", "{\\rtf"])
+@pytest.mark.parametrize("key", ["a", "é"])
+def test_a_first_word_is_no_signature(read, first, key):
+    assert read(f"{first},k,x\n,{key},1\n", keys=["k"]).k == [key]
+
+
 @pytest.mark.parametrize("units", [",,kWh", "-,[s],(m)", "TS,RN,Deg C\n,,Smp", "name,count,mass"])
 def test_rows_of_units_are_passed_over(read, units):
     got = read(f"k,n,x\n{units}\na,1,5\n")
