@@ -10,7 +10,7 @@ import scipy
 from online_mom.accumulators.summaries import Summary
 from online_mom.errors import NoFit
 from online_mom.families.family import POSITIVE, UNIT, Family, count_among
-from online_mom.families.laws import Law
+from online_mom.families.laws import Law, YesOrNo
 from online_mom.inference.estimate import Estimate, Interval, Limits
 from online_mom.inference.scores import score_interval
 from online_mom.settings import whole_number
@@ -122,6 +122,9 @@ class Bernoulli(CountsByMean):
 
     def to_mode(self, p: Any) -> int:
         return int(p > 0.5)
+
+    def _law(self, *params: Any) -> Law:
+        return YesOrNo.of(self.to_scipy(*params))
 
 
 count_among("BinaryDistribution", Bernoulli)

@@ -35,6 +35,7 @@ _HOOKS = ("from_moments", "to_moments", "to_scipy")
 _OF_THE_LAW = {
     "to_moments",
     "to_mode",
+    "_law",
     "_skew_and_kurtosis",
     "_shape_quantiles",
     "_fitted_range",
@@ -129,7 +130,8 @@ class Family(Solving, Base):
         self.seed = seed.item() if isinstance(seed, np.generic) else seed
         if seed is not None:
             self._rng = random.Random(self.seed)
-        self._read_by(formulas_of(self), self._allowed(), self._quick_order)
+        own_ppf = bool(overridden(type(self), "ppf"))
+        self._read_by(formulas_of(self), self._allowed(), self._quick_order, own_ppf)
         self._use(self._new_state(max(4, 2 * self._fit_order), weights, independent))
 
     def _checked(self, name: str, value: Any) -> float:

@@ -111,6 +111,15 @@ class TwoPoints(NamedTuple):
         return self.at("ppf", 0.5)
 
 
+class YesOrNo(Law):
+    """Bernoulli's, whose quantiles scipy searches for as if they were any binomial's."""
+
+    def at_point(self, reading: str, x: Any) -> Any:
+        if reading == "ppf" and 0 < x < 1:
+            return TwoPoints(0.0, 1.0, *self.shapes).at(reading, x)
+        return super().at_point(reading, x)
+
+
 def _numbers(x: Any) -> np.ndarray:
     """A number or an array of any shape, read as events are: NaN if missing, and never text."""
     if isinstance(x, str | bytes) or not np.iterable(x):

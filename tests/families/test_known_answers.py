@@ -255,3 +255,14 @@ def test_a_fixed_centre_is_matched_to_the_mean_square_about_it():
     for family in wald, normal:
         family.update_many([2, 4, 9])
     assert (wald.lam, normal.sigma**2) == pytest.approx((81 / 38, 38 / 3))
+
+
+def test_samples_follow_a_subclass_s_own_quantiles():
+    class Capped(om.Exponential):
+        def ppf(self, q):
+            return min(super().ppf(q), 2.0)
+
+    family = Capped(seed=0)
+    family.update_many([1, 9])
+    for own in family, family + family:
+        assert max(own.sample() for _ in range(50)) == 2

@@ -49,15 +49,18 @@ class Fitted(Univariate):
     names: tuple
     ranges: Ranges
     order: cython.int  # how many moments the first formula takes, or 0 if it is not to be used
+    own_ppf: cython.bint  # whether a user's class has one, which `sample` must then ask
     point: double[16]  # the input of a reading: x, and then the parameters
     # `point` holds the fit of the sums as they were at this count of events and of other changes.
     fitted_n: longlong
     fitted_changes: cython.uint
 
-    def _read_by(self, formulas: tuple[Formula, ...], allowed: dict[str, Any], order: int) -> None:
+    def _read_by(
+        self, formulas: tuple[Formula, ...], allowed: dict[str, Any], order: int, own_ppf: bool
+    ) -> None:
         assert len(allowed) <= MAX_PARAMETERS and order <= 2
         self.formulas, self.names, self.order = formulas, tuple(allowed), order
-        self.ranges = Ranges(allowed.values())
+        self.ranges, self.own_ppf = Ranges(allowed.values()), own_ppf
 
     @cfunc
     def bind(self, state: State) -> cython.int:
@@ -68,7 +71,7 @@ class Fitted(Univariate):
     def furnish(self, other: Stream) -> cython.int:
         same = cast(Fitted, other)
         same.formulas, same.names, same.order = self.formulas, self.names, self.order
-        same.ranges = self.ranges
+        same.ranges, same.own_ppf = self.ranges, self.own_ppf
         return 0
 
     @cfunc
@@ -177,7 +180,7 @@ class Fitted(Univariate):
         """One random value. Where the values are all equal, it is that value."""
         q = self._rng.random() or 0.5
         try:
-            value = self.ppf(q)
+            value = self.ppf(q) if self.own_ppf else self.read(4, q)
         except NoFit as reason:
             value = self._limit(reason).at("ppf", q)
         return int(value) if self.field.support.whole else value
