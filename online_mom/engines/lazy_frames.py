@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -90,8 +91,14 @@ def _has_schema(frame: Any) -> bool:
 
 
 def _library(frame: Any) -> str:
-    """The package that a frame's class comes from, or the class that it extends."""
-    packages = [cls.__module__.partition(".")[0].lstrip("_") for cls in type(frame).__mro__]
+    kind: type = type(frame)
+    return _library_of(kind)
+
+
+@lru_cache(256)
+def _library_of(kind: type) -> str:
+    """The package that a class comes from, or the class that it extends."""
+    packages = [cls.__module__.partition(".")[0].lstrip("_") for cls in kind.__mro__]
     return next((name for name in packages if name in _LIBRARIES), packages[0])
 
 

@@ -9,6 +9,7 @@ from online_mom._kernels import Coder, coded, codes_of_integers, codes_of_object
 from online_mom.accumulators.inputs import as_arrow, check_length, dtype_of, has_arrow
 from online_mom.accumulators.named_columns import raw_columns
 from online_mom.errors import InvalidObservation
+from online_mom.indexes import has
 
 _NOT_FOR_ARROW = ("Object", "Int128", "UInt128", "Sparse", "Period", "Interval")
 _FEW_KEYS = 1 << 16
@@ -19,13 +20,10 @@ def key_column(keys: Any) -> Coded:
     """One column, or several in a frame, a dict or a tuple of arrays, which make tuple keys."""
     if isinstance(keys, tuple) and keys and all(_is_column(column) for column in keys):
         return _combined(list(keys))
-    if isinstance(keys, Mapping) or hasattr(keys, "columns") or getattr(keys, "ndim", 1) == 2:
+    dimensions = keys.ndim if has(keys, "ndim") else 1
+    if isinstance(keys, Mapping) or has(keys, "columns") or dimensions == 2:
         return _combined(list(raw_columns(keys).values()))
-    if (
-        isinstance(keys, str | bytes)
-        or not hasattr(keys, "__iter__")
-        or getattr(keys, "ndim", 1) != 1
-    ):
+    if isinstance(keys, str | bytes) or not has(keys, "__iter__") or dimensions != 1:
         raise InvalidObservation(f"expected a column of keys, not {keys!r:.60}")
     if isinstance(keys, np.ma.MaskedArray) or not hasattr(keys, "__array__"):
         return codes_of_objects(keys)

@@ -173,7 +173,10 @@ def times_of_seconds(column: Any) -> tuple[Any, Any, int]:
 
 def extremes_of(times: Any) -> tuple[int, int]:
     """The least and the greatest of some int64, in one pass."""
-    parts = in_threads(extremes_in, [times[span] for span in shares_of(len(times), 1 << 18)])
+    spans = shares_of(len(times), 1 << 18)
+    if len(spans) == 1:
+        return extremes_in(times)
+    parts = in_threads(extremes_in, [times[span] for span in spans])
     return min(map(min, parts)), max(map(max, parts))
 
 
