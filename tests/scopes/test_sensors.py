@@ -117,6 +117,8 @@ REGISTERS = {  # hourly, with the rollover and the energy used
     "a zero at the end": ([5000, 5010, 0], None, 10),
     "a zero first": ([0, 50_000, 50_010, 50_020], None, 20),
     "a zero first, then a code": ([0, 50_000, 4e9, 50_020, 50_030, 50_040], None, 40),
+    "an error code first": ([-9999, 5000, 5010, 5020], None, 20),
+    "a zero first, then a fall": ([0, 50_000, -9999, 50_020, 50_030, 50_040], None, 40),
     "a zero second": ([5000, 0, 5020], None, 20),
     "a zero, then a dip": ([5000, 5010, 0, 5009.9, 5020], None, 20),
     "a lost digit": ([5000, 5010, 502, 5030], None, 30),

@@ -22,8 +22,6 @@ DIP = declare(cython.const[double], 0.99)  # of the register, above which a fall
 # These are times the usual rate.
 PLAUSIBLE = declare(cython.const[double], 4)
 LEAP = declare(cython.const[double], 10)
-ABSURD = declare(cython.const[double], 10_000)
-ABSURD_FROM_0 = declare(cython.const[double], 100)
 LONGEST_HEAD = declare(cython.const[cython.int], 64)  # readings that are kept while none settles
 
 
@@ -46,6 +44,15 @@ def rate_between(a: Event, b: Event) -> double:
 @exceptval(check=False)
 def unlikeness(rate: double, usual: double) -> double:
     return max(rate / usual, usual / rate) if rate > 0 and usual > 0 else INFINITY
+
+
+@cfunc
+@cython.nogil
+@cython.inline
+@exceptval(check=False)
+def absurd_from(level: double) -> double:
+    """How many times the usual rate cannot be use. A level of 0 or below may be an error code."""
+    return 10_000 if level > 0 else 100
 
 
 @cfunc
@@ -165,11 +172,11 @@ class Register(Follower):
     def give_in(self, outlet: Outlet) -> cython.int:
         """The register has gone on from the first reading that is astray."""
         astray, self.astray = self.astray, []
-        onward: double = NAN  # the first rate above 0
+        reading: Event = astray[0]
+        onward: double = NAN  # the first rate above 0 that is not a return from a fall
         for i in range(len(astray) - 1, 0, -1):
             rate = rate_between(astray[i - 1], astray[i])
-            onward = rate if rate > 0 else onward
-        reading: Event = astray[0]
+            onward = rate if rate > 0 and shown_by(astray[i - 1]) >= shown_by(reading) else onward
         self.trust(
             reading,
             self.rise_to(shown_by(reading), fmax(self.usual, onward) * (reading.t - self.latest.t)),
@@ -185,7 +192,7 @@ class Register(Follower):
         """What was used on the way to a new level, or NaN. `expected` is NaN if nothing says."""
         top = shown_by(self.latest)
         if x > top:
-            return NAN if x - top > expected * (ABSURD if top else ABSURD_FROM_0) else x - top
+            return NAN if x - top > expected * absurd_from(top) else x - top
         most, rolled = PLAUSIBLE * expected, self.rollover - top + x
         if self.rollover and 0 <= rolled <= fmax(
             most if most == most else self.rollover / 2, self.rollover / 100
@@ -233,10 +240,7 @@ class Register(Follower):
                         i + 3 < x.shape[0] and x[i] < x[i + 1] < x[i + 2] < x[i + 3]
                     )
                     flags[i] = not (
-                        borne
-                        and 0
-                        < rate
-                        < min(usual * (ABSURD if x[i - 1] else ABSURD_FROM_0) / 2, steepest)
+                        borne and 0 < rate < min(usual * absurd_from(x[i - 1]) / 2, steepest)
                     )
                 usual = usual if rate == 0 else rate if 0 < rate < steepest else 0.0
         found = np.asarray(flags).view(bool)
