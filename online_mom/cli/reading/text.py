@@ -15,7 +15,7 @@ OPENING = 1 << 20  # bytes by which the encoding is judged
 LONGEST = 16 << 20  # line or cell
 _WAITING = 8  # pieces that are held back, so that a footer is not cut in two
 _MARK = "\ufeff"  # of byte order
-_FIGURES_BLANKED = bytes.maketrans(bytes(range(64)), b" " * 64)  # all that comes before the letters
+_FIGURES_BLANKED = bytes.maketrans(bytes([*range(64), 127]), b" " * 65)  # and control codes
 
 
 class Block(NamedTuple):

@@ -46,6 +46,12 @@ def test_a_late_accent(read):
     assert read(None, keys=["k"], encoding="cp1252").k[-1] == "é"
 
 
+@pytest.mark.parametrize("code", ["\x01", "\x1b", "\x7f"])
+def test_a_control_code_is_no_sign_of_a_code_page(read, code):
+    rows = f"k,x\na{code},1\n" + "a,1\n" * (text.OPENING // 4)
+    assert read(f"{rows}é,1\n", keys=["k"]).k[-1] == "é"
+
+
 def test_other_cells_settle_the_decimal_mark(read):
     assert read("x;y\n1.234;2,5\n", ["x", "y"]).x == [1234]
     assert read("x\n1,234\n2,5\n").x == [1.234, 2.5]
