@@ -24,8 +24,9 @@ from ..cells.file_options import Options
 from ..cells.problems import ReadError
 from .columnar import ARROW_FILE, ARROW_STREAM, PARQUET, read_columnar
 from .delimited import read_delimited
+from .encoding import OPENING
 from .json_lines import read_json_lines
-from .text import OPENING, read_blocks
+from .text import read_blocks
 
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {  # by a pattern for the first bytes

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from online_mom.cli.cells import Ambiguous, ReadError
 from online_mom.cli.reading import text
+from online_mom.cli.reading.encoding import OPENING
 
 CLEAN = "k,x\n007,1234.5\nZürich,\nNA,2\n"
 SAVED = {
@@ -48,7 +49,7 @@ def test_a_late_accent(read):
 
 @pytest.mark.parametrize("code", ["\x01", "\x1b", "\x7f"])
 def test_a_control_code_is_no_sign_of_a_code_page(read, code):
-    rows = f"k,x\na{code},1\n" + "a,1\n" * (text.OPENING // 4)
+    rows = f"k,x\na{code},1\n" + "a,1\n" * (OPENING // 4)
     assert read(f"{rows}é,1\n", keys=["k"]).k[-1] == "é"
 
 
@@ -151,6 +152,10 @@ def test_a_last_line_with_no_end_can_settle_the_decimal_mark(read):
     [
         ("cp1252", ["Málaga", "A Coruña"]),
         ("cp1252", ["München", "Köln", "20 °C"]),
+        ("cp1252", ["°C", "°F"]),
+        ("cp1252", ["µg/m³", "m²", "£", "€"]),
+        ("utf-8", ["°C", "m³"]),
+        ("cp1250", ["Słupsk", "Łomża", "°C"]),
         ("cp1250", ["Łódź", "Gdańsk"]),
         ("cp1251", ["Москва", "Казань"]),
         ("cp932", ["東京", "大阪"]),
@@ -221,8 +226,8 @@ def test_no_line_of_a_mangled_file_goes_unaccounted(read, small_blocks, lines):
 
 @pytest.mark.parametrize("key", ["é", "€", "Москва"])
 def test_a_first_accent_that_the_opening_cuts(read, key):
-    rows = "k,x\n" + "a,1\n" * (text.OPENING // 4 - 2) + ",1\n"
-    assert len(rows) == text.OPENING - 1
+    rows = "k,x\n" + "a,1\n" * (OPENING // 4 - 2) + ",1\n"
+    assert len(rows) == OPENING - 1
     assert read(f"{rows}{key},5\n", keys=["k"]).k[-1] == key
 
 
@@ -252,6 +257,15 @@ def test_joined_files_in_two_encodings(read, counts):
     first, second = ("k,x\n" + "Zürich,1\n" * count for count in counts)
     with pytest.raises(ReadError, match=f"line {counts[0] + 3} is not utf-8"):
         read(first.encode() + second.encode("cp1252"), keys=["k"])
+
+
+@pytest.mark.parametrize(("encoding", "key"), [("cp1252", "Zürich"), ("cp1251", "Казань")])
+def test_utf8_that_is_joined_on_after_the_opening(read, encoding, key):
+    count = OPENING // 2
+    first = f"k,x\n{key},1\n" + "a,1\n" * count
+    with pytest.raises(ReadError, match=f"line {count + 3} is not Windows-125"):
+        read(first.encode(encoding) + f"{key},1\n".encode(), keys=["k"])
+    assert read(None, encoding=encoding).tally.read == count + 2
 
 
 @pytest.mark.parametrize("closing", ['a,7,b"', 'a",7,b'])
