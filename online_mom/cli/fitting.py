@@ -45,7 +45,10 @@ def fit_files(paths: Sequence[str], job: Job, state: Any, options: Options, outp
     if output.save:
         Saved(state, job).write(output.save)
     elif not state.n:  # an empty shard is worth saving, but is no answer
-        raise NotEnoughData("; ".join([f"there is nothing to fit in {account}", *tally.examples]))
+        reasons = [f"there is nothing to fit in {account}", *tally.examples]
+        if job.readings == "counter" and 0 < incomplete < tally.kept:
+            reasons.append("a rise needs two readings in a row: leave blank ones out with --where")
+        raise NotEnoughData("; ".join(reasons))
     remarks = [account, *(f"Skipped {example}" for example in tally.examples)]
     data = sample and (tuple(sample.columns) if job.y else sample.columns[0])
     output.report(state, job, remarks, data)

@@ -71,7 +71,9 @@ class Meter:
         seconds, temperatures, energy = seconds[kept], temperatures[kept], energy[kept]
         if study.counter:
             _check_register(energy[np.isfinite(energy)])
-            if study.zeros == "outages":  # a register that sticks catches up, so no energy is lost
+            if (
+                study.zeros == "outages"
+            ):  # where a register sticks, the catching up is no data either
                 energy = np.where(np.diff(energy, prepend=np.nan) == 0, np.nan, energy)
             step = max(_steps_by_month(seconds)[1], default=step)
             seconds, temperatures, energy = _from_register(
@@ -175,9 +177,7 @@ def _from_register(
     origin = round(seconds[0]) // 3600 * 3600
     intervals = om.Tumbling(om.Moments(1, independent=True), period, origin=origin)
     rates = om.Rate(intervals, per=period, rollover=rollover)
-    fed = np.isfinite(register)  # a blank is spread over, as a row that the file lacks is
-    fed[[0, -1]] = True
-    rates.update_many(register[fed], t=seconds[fed])
+    rates.update_many(register, t=seconds)
     table = rates.to_frame("pyarrow")
     starts, known = table["key"].to_numpy(), np.isfinite(temperatures)
     places = np.rint((seconds[known] - starts[0]) / period - 0.45).astype(int).clip(0, len(starts))

@@ -32,8 +32,9 @@ def truth(rows, saved=0.1):
 def test_readings_in_any_order_with_rows_repeated_and_absent(run, freq, counter):
     rows = building(freq)
     written = rows.assign(kwh=5e4 + rows.kwh.cumsum().shift(fill_value=0)) if counter else rows
-    gap = written.t.between("2024-04-01", "2024-04-20") & (not counter)
-    pd.concat([written[~gap][::-1], written[:50]]).to_csv("m.csv", index=False)
+    gap = written.t.between("2024-04-01", "2024-04-20")
+    gappy = written.assign(kwh=written.kwh.mask(gap)) if counter else written[~gap]
+    pd.concat([gappy[::-1], written[:50]]).to_csv("m.csv", index=False)
     (fit,) = run("savings m.csv --json", OPTIONS, "--counter" * counter).json()
     assert fit["params"] == pytest.approx({"avoided": truth(rows), "fraction": 0.1}, rel=0.03)
     assert fit["statistics"]["reporting_coverage"] == pytest.approx(

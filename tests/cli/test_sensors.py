@@ -114,6 +114,13 @@ def test_days_follow_the_source_zone_unless_told_otherwise(run, tz, day):
     assert fit["key"] == day
 
 
+def test_a_counter_that_is_blank_in_every_other_row(run):
+    name = write("t,v", [(at(30 * n), "" if n % 2 else 5000 + 4 * n) for n in range(9)])
+    arguments = "fit", name, FIT, "--time t --counter"
+    assert "leave blank ones out with --where" in run(*arguments, status=1).err
+    assert run(*arguments, "--where v>0").json()[0]["params"]["mean"] == approx(8)
+
+
 def test_a_counter_through_the_night_when_the_clocks_go_back(run):
     clocks = "00:30", "01:00", "01:30", "01:00", "01:30", "02:00"
     name = write("t,v", [(f"2025-11-02 {c}", 5000 + 4 * n) for n, c in enumerate(clocks)])
