@@ -74,7 +74,7 @@ class Law(NamedTuple):
         """A reading at a number, or at an array of any shape."""
         points = _numbers(x)
         if reading == "ppf" and (outside := points[(points < 0) | (points > 1)]).size:
-            raise Error(f"q must be a share from 0 to 1, such as 0.95, not {outside[0]:g}")
+            raise Error(f"q must be a share from 0 to 1, such as 0.95, not {outside[0]}")
         with np.errstate(all="ignore"):
             values = getattr(self.scipy, self._method(reading))(points, *self.arguments)
             if reading == "density" and np.isnan(values).any():  # far out, infinity times 0

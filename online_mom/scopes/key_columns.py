@@ -11,7 +11,7 @@ from online_mom.accumulators.named_columns import raw_columns
 from online_mom.errors import InvalidObservation
 from online_mom.indexes import has
 
-_NOT_FOR_ARROW = ("Object", "Int128", "UInt128", "Sparse", "Period", "Interval")
+_NOT_FOR_ARROW = ("Object", "Int128", "UInt128", "Sparse", "Period", "Interval", "NumpyEADtype")
 _FEW_KEYS = 1 << 16
 Coded = tuple[np.ndarray, Sequence[Any]]
 
@@ -23,7 +23,11 @@ def key_column(keys: Any) -> Coded:
     dimensions = keys.ndim if has(keys, "ndim") else 1
     if isinstance(keys, Mapping) or has(keys, "columns") or dimensions == 2:
         return _combined(list(raw_columns(keys).values()))
-    if isinstance(keys, str | bytes) or not has(keys, "__iter__") or dimensions != 1:
+    if (
+        isinstance(keys, str | bytes | set | frozenset)
+        or not has(keys, "__iter__")
+        or dimensions != 1
+    ):
         raise InvalidObservation(f"expected a column of keys, not {keys!r:.60}")
     if isinstance(keys, np.ma.MaskedArray) or not hasattr(keys, "__array__"):
         return codes_of_objects(keys)
@@ -83,8 +87,8 @@ def _of_arrow(keys: Any) -> Coded:
     import pyarrow as pa
 
     column = as_arrow(keys)
-    if not len(column):  # Arrow cannot make an empty dictionary of every type
-        return codes_of_objects(())
+    if column.null_count == len(column):  # Arrow cannot make an empty dictionary of every type
+        return codes_of_objects([None] * len(column))
     if pa.types.is_dictionary(column.type) and any(
         len(c.dictionary) > len(c) for c in column.chunks
     ):

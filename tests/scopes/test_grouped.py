@@ -249,3 +249,21 @@ def test_a_date_past_the_calendar_is_refused_as_a_key(far):
     with pytest.raises(om.InvalidObservation, match="years 1 to 9999"):
         q.update_many(pa.array([0, far[0]], far[1]), [1, 2])
     assert not q.n
+
+
+@pytest.mark.parametrize(
+    ("keys", "counts"),
+    [
+        (pa.chunked_array([pa.nulls(2), pa.nulls(2)]), {None: 4}),
+        (pd.array([1, "1", 1.0, None]), {1: 2, "1": 1, None: 1}),
+    ],
+)
+def test_columns_of_keys_with_no_one_type(keys, counts):
+    groups = om.Grouped(om.Moments())
+    groups.update_many(keys, [1, 2, 3, 4])
+    assert {key: own.n for key, own in groups.items()} == counts
+
+
+def test_a_set_has_no_order_to_be_a_column_of_keys():
+    with pytest.raises(om.InvalidObservation, match="expected a column of keys"):
+        om.Grouped(om.Moments()).update_many({"a", "b"}, [1, 2])
