@@ -116,7 +116,8 @@ class YesOrNo(Law):
 
     def at_point(self, reading: str, x: Any) -> Any:
         if reading == "ppf" and 0 < x < 1:
-            return TwoPoints(0.0, 1.0, *self.shapes).at(reading, x)
+            (p,) = self.shapes
+            return 1.0 if x + p > 1 or p == 1 else 0.0  # 0.1 + 0.9 is 1, but 1 - 0.9 is not 0.1
         return super().at_point(reading, x)
 
 

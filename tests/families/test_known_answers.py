@@ -266,3 +266,10 @@ def test_samples_follow_a_subclass_s_own_quantiles():
     family.update_many([1, 9])
     for own in family, family + family:
         assert max(own.sample() for _ in range(50)) == 2
+
+
+@pytest.mark.parametrize("ones", range(11))
+def test_bernoulli_quantiles_at_the_share_of_noes(ones):
+    family = fed(om.Bernoulli(), [1] * ones + [0] * (10 - ones))
+    assert [family.ppf(k / 10) for k in range(1, 10)] == [k > 10 - ones for k in range(1, 10)]
+    assert family.ppf(1e-30) == (ones == 10)
