@@ -136,6 +136,8 @@ REGISTERS = {  # hourly, with the rollover and the energy used
     "missing, then a zero": ([5000, 5010, None, 0, 5040, 5045], None, 15),
     "a zero, then missing": ([5000, 5010, 0, None, 5040, 5045], None, 15),
     "missing in an outage": ([5000, 5010, 0, 0, None, 0, 0, 0, 5080, 5085], None, 15),
+    "stale after missing": ([5000, 5010, *[None] * 8, 5010, 5010, 5120, 5130], None, 20),
+    "idle around missing": ([5000, 5010, *[None] * 8, 5010, 5010, 5020, 5030], None, 30),
     "missing after a reset": ([5000, 5010, 4, None, 24, 34], None, 24),
     "missing at a rollover": ([9980, 9990, None, 15, 25], 10_000, 20),
     "a reset": ([5000, 5010, 4, 14], None, 24),
@@ -181,6 +183,15 @@ def test_a_register_that_is_missing_for_long_at_the_start_of_a_shard():
     x, t = np.r_[5000, 5010, [np.nan] * 200, 7020, 7025], np.arange(204) * HOUR
     shards = [fed(om.Rate(om.Moments()), x[rows], t=t[rows]) for rows in (np.s_[:2], np.s_[2:])]
     assert sums(om.loads(om.dumps(om.merge(shards))).get()) == (2, 15)
+
+
+@pytest.mark.parametrize("feed", [fed, one_by_one])
+def test_a_stale_reading_after_a_long_gap(feed):
+    hours = np.r_[:200, 207:400]
+    x = 5000 + 10.0 * hours
+    x[200] = x[199]
+    got = feed(om.Rate(om.Moments(), max_gap=2 * HOUR), x, t=hours * HOUR)
+    assert sums(got.get()) == (390, 3900) and got.n_missing == 1
 
 
 def test_a_false_reading_before_a_missing_one_is_counted():

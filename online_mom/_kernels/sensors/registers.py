@@ -88,8 +88,9 @@ class Register(Follower):
         elif self.astray:
             self.take_astray(reading, outlet)
         elif reading.t > self.latest.t:
-            rise = shown_by(reading) - shown_by(self.latest)
-            if rise == 0 or 0 < rise <= LEAP * self.usual * (reading.t - self.latest.t):
+            rise, length = shown_by(reading) - shown_by(self.latest), reading.t - self.latest.t
+            unbroken: cython.bint = self.latest.w > 0 and length <= outlet.max_gap
+            if (rise == 0 and unbroken) or 0 < rise <= LEAP * self.usual * length:
                 self.trust(reading, rise, outlet)
             else:
                 self.astray = [reading]
@@ -119,8 +120,11 @@ class Register(Follower):
         if reading.t == last.t:
             return 0
         x, top = shown_by(reading), shown_by(self.latest)
+        if self.catches_up(reading):
+            self.discard_after(0, outlet)
+            return self.take(reading, outlet)
         if not x >= shown_by(last) >= top and self.comes_back(reading):
-            self.discard_false(x, outlet)
+            self.discard_after(self.on_the_way_to(x), outlet)
             return self.take(reading, outlet)
         fell: cython.bint = shown_by(astray[0]) < top
         if fell and count > 1:
@@ -134,12 +138,27 @@ class Register(Follower):
         return 0
 
     @cfunc
-    def discard_false(self, x: double, outlet: Outlet) -> cython.int:
-        """The register has come back to `x`. The first readings astray may lie on the way there."""
-        astray, self.astray, low = self.astray, [], shown_by(self.latest)
-        while low <= shown_by(astray[0]) <= x:
-            low = shown_by(astray[0])
-            self.astray.append(astray.pop(0))
+    @exceptval(-1)
+    def catches_up(self, reading: Event) -> cython.bint:
+        """Whether those astray repeat the value from before a gap, which this one makes up for."""
+        last: Event = self.astray[len(self.astray) - 1]
+        if not shown_by(self.astray[0]) == shown_by(last) == shown_by(self.latest):
+            return False
+        overall = rate_between(self.latest, reading)
+        return rate_between(last, reading) > PLAUSIBLE * fmax(self.usual, overall) > 0
+
+    @cfunc
+    @exceptval(-1)
+    def on_the_way_to(self, x: double) -> cython.int:
+        """How many of the first readings astray rise from the trusted one towards `x`."""
+        count, low = 0, shown_by(self.latest)
+        while low <= shown_by(self.astray[count]) <= x:
+            count, low = count + 1, shown_by(self.astray[count])
+        return count
+
+    @cfunc
+    def discard_after(self, count: cython.int, outlet: Outlet) -> cython.int:
+        astray, self.astray = self.astray[count:], self.astray[:count]
         each: Event
         for each in astray:
             outlet.discard(each)
@@ -191,7 +210,7 @@ class Register(Follower):
     def rise_to(self, x: double, expected: double) -> double:
         """What was used on the way to a new level, or NaN. `expected` is NaN if nothing says."""
         top = shown_by(self.latest)
-        if x > top:
+        if x >= top:
             return NAN if x - top > expected * absurd_from(top) else x - top
         most, rolled = PLAUSIBLE * expected, self.rollover - top + x
         if self.rollover and 0 <= rolled <= fmax(
@@ -220,7 +239,8 @@ class Register(Follower):
         rising = len(last) == 5 and not self.astray
         for i in range(1, len(last)):
             rising = rising and last[i - 1].t < last[i].t and rate_between(last[i - 1], last[i]) > 0
-        return self.latest.t if rising or len(head) >= LONGEST_HEAD else LLONG_MAX
+        longest = LONGEST_HEAD if self.astray else LONGEST_HEAD - 16  # a calm moment, if one comes
+        return self.latest.t if rising or len(head) >= longest else LLONG_MAX
 
     @cfunc
     def irregular_rows(self, batch: Batch, outlet: Outlet) -> Any:
@@ -230,12 +250,13 @@ class Register(Follower):
             batch.columns[len(batch.columns) - 1], float
         )
         flags: cython.uchar[::1] = np.zeros(batch.size, np.uint8)
-        steepest, usual = outlet.largest / outlet.per, 0.0
+        steepest, usual, max_gap = outlet.largest / outlet.per, 0.0, outlet.max_gap
         i: cython.Py_ssize_t
         with cython.nogil:
             for i in range(1, x.shape[0]):
                 rate = (x[i] - x[i - 1]) / (t[i] - t[i - 1])
-                if not 0 <= rate <= min(0.999 * LEAP * usual, steepest):
+                unmoved: cython.bint = rate == 0 and t[i] - t[i - 1] > max_gap
+                if unmoved or not 0 <= rate <= min(0.999 * LEAP * usual, steepest):
                     borne: cython.bint = (
                         i + 3 < x.shape[0] and x[i] < x[i + 1] < x[i + 2] < x[i + 3]
                     )
@@ -246,6 +267,8 @@ class Register(Follower):
         found = np.asarray(flags).view(bool)
         for column in batch.columns[: len(batch.columns) - 1]:
             found |= column != column
+        if batch.w is not None:
+            found |= batch.w == 0
         return np.flatnonzero(found).tolist()
 
     @cfunc
