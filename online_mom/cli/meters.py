@@ -71,9 +71,7 @@ class Meter:
         seconds, temperatures, energy = seconds[kept], temperatures[kept], energy[kept]
         if study.counter:
             _check_register(energy[np.isfinite(energy)])
-            if (
-                study.zeros == "outages"
-            ):  # where a register sticks, the catching up is no data either
+            if study.zeros == "outages":  # a stuck register's catching up is no data either
                 energy = np.where(np.diff(energy, prepend=np.nan) == 0, np.nan, energy)
             step = max(_steps_by_month(seconds)[1], default=step)
             seconds, temperatures, energy = _from_register(
