@@ -159,6 +159,8 @@ def test_a_last_line_with_no_end_can_settle_the_decimal_mark(read):
         ("cp1250", ["Łódź", "Gdańsk"]),
         ("cp1251", ["Москва", "Казань"]),
         ("cp932", ["東京", "大阪"]),
+        ("cp1252", ["MALMÖ", "VÄSTERÅS", "GÖTEBORG"]),
+        ("cp1250", ["PLZEŇ", "ČESKÉ BUDĚJOVICE", "MÍŠA", "PŘÍBRAM"]),
     ],
 )
 def test_code_pages(read, encoding, keys):
@@ -266,6 +268,45 @@ def test_utf8_that_is_joined_on_after_the_opening(read, encoding, key):
     with pytest.raises(ReadError, match=f"line {count + 3} is not Windows-125"):
         read(first.encode(encoding) + f"{key},1\n".encode(), keys=["k"])
     assert read(None, encoding=encoding).tally.read == count + 2
+
+
+@pytest.mark.parametrize("utf8_first", [False, True])
+@pytest.mark.parametrize(
+    ("encoding", "key"),
+    [("cp1252", "Zürich"), ("cp1251", "Казань"), ("cp932", "東京"), ("gbk", "北京市")],
+)
+def test_a_few_rows_of_utf8_among_many_of_a_code_page(read, encoding, key, utf8_first):
+    few, many = f"{key},1\n".encode() * 2, f"{key},1\n".encode(encoding) * 500
+    with pytest.raises(ReadError, match=f"line {4 if utf8_first else 2} is not utf-8"):
+        read(b"k,x\n" + (few + many if utf8_first else many + few), keys=["k"])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "keys"),
+    [
+        ("cp1252", ["Genève", "Bern"]),
+        ("cp1252", ["Ávila", "Madrid"]),
+        ("cp1252", ["Thérèse Chevalley"]),
+        ("cp1251", ["МОСКВА", "КАЗАНЬ", "ПЕРМЬ"]),
+        ("cp1253", ["ΑΘΗΝΑ", "ΠΑΤΡΑ", "ΛΑΡΙΣΑ"]),
+    ],
+)
+@pytest.mark.parametrize("name", ["k", "site", "ort", "agent"])
+def test_a_code_page_in_doubt_is_read_right_or_asked_for(read, encoding, keys, name):
+    content = f"{name},x\n" + "".join(f"{key},1\n" for key in keys)
+    try:
+        got = read(content.encode(encoding), keys=[name])
+    except ReadError as error:
+        assert "the code page is in doubt" in str(error)
+        got = read(None, keys=[name], encoding=encoding)
+    assert getattr(got, name) == keys
+
+
+@pytest.mark.parametrize("after", ["", "b,3\n"])
+@pytest.mark.parametrize("count", [5, 4096])
+def test_the_zero_bytes_of_a_power_cut(read, count, after):
+    got = read("k,x\né,1\né,2\n" + "\0" * count + after, keys=["k"])
+    assert (got.k, got.x) == ((["é", "é", "b"], [1, 2, 3]) if after else (["é", "é"], [1, 2]))
 
 
 @pytest.mark.parametrize("closing", ['a,7,b"', 'a",7,b'])
