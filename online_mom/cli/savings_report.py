@@ -39,6 +39,7 @@ def report_savings(
     ends = sorted([*study.baseline, *study.reporting])
     days = np.arange(np.datetime64(ends[0]), np.datetime64(ends[-1]) + 1)
     totals = np.full((2, len(days)), np.nan)
+    missing: dict[Any, int] = {}
     for key, columns in _meters(reader, job, study, options):
         try:
             results[key], meter = study.of_meter(*columns)
@@ -50,6 +51,7 @@ def report_savings(
                 reason.replace("allow it to extrapolate", "give --extrapolate")
             )
             continue
+        missing[key] = meter.sides[1].n_missing
         if output.plot:
             own = meter.by_day(days, study.zeros == "outages")
             totals = np.where(np.isnan(totals), own, totals + np.nan_to_num(own))
@@ -67,10 +69,10 @@ def report_savings(
     fits = [
         Fit((key,), 0, 0, None, str(own))
         if isinstance(own, om.Error)
-        else Fit((key,), own.n, 0, own, "ok")
+        else Fit((key,), own.n, missing[key], own, "ok")
         for key, own in results.items()
         if job.by
-    ] + [Fit((), result.n, 0, result, "total" if job.by else "ok")]
+    ] + [Fit((), result.n, sum(missing.values()), result, "total" if job.by else "ok")]
     tally = reader.tally
     account = f"{tally.read:,} rows: {tally.filtered:,} filtered, {tally.bad:,} bad"
     output.print_one_of(

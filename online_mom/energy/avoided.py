@@ -177,10 +177,12 @@ def _without_outages(before: Side, after: Side, zeros: str | None) -> tuple[Side
 
 
 def _coverage(given: Any, side: Side) -> float:
-    """The share of the readings that are used. A register bridges those that it lacks."""
-    bridged = any(isinstance(scope, Rate) for scope in given._nesting())
-    n = given.n
-    return (n - side.n_dropped) / (n + given.n_missing * (not bridged))
+    """The share of the readings that are used."""
+    n, lost = given.n, given.n_missing
+    if isinstance(given, Rate):  # a missing reading costs up to two stretches, and a false one none
+        empty = given._full_weight / side_of(given._plain()).blocks.weight - 1
+        lost = min(n * empty, 2 * lost) if empty > 1e-12 else 0
+    return (n - side.n_dropped) / (n + lost)
 
 
 def _accuracy(model: Any, side: Side) -> dict[str, Any]:

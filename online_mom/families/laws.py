@@ -103,8 +103,8 @@ class TwoPoints(NamedTuple):
     chance: float
 
     def at(self, reading: str, x: float) -> float:
-        if reading == "ppf":
-            return self.high if x > 1 - self.chance else self.low
+        if reading == "ppf":  # 0.1 + 0.9 is 1, but 1 - 0.9 is not 0.1
+            return self.high if x + self.chance > 1 or self.chance == 1 else self.low
         return 1.0 if x >= self.high else 1 - self.chance if x >= self.low else 0.0
 
     def mode(self) -> float:
@@ -116,8 +116,7 @@ class YesOrNo(Law):
 
     def at_point(self, reading: str, x: Any) -> Any:
         if reading == "ppf" and 0 < x < 1:
-            (p,) = self.shapes
-            return 1.0 if x + p > 1 or p == 1 else 0.0  # 0.1 + 0.9 is 1, but 1 - 0.9 is not 0.1
+            return TwoPoints(0.0, 1.0, *self.shapes).at(reading, x)
         return super().at_point(reading, x)
 
 

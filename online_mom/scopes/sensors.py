@@ -77,6 +77,11 @@ class Stretched(Recent):
     def _start(self) -> int:
         return self._state.first
 
+    @property
+    def _full_weight(self) -> float:
+        """What the stretches would weigh if no time since the first reading were without data."""
+        return (self._state.now - self._start) / (seconds_in(self.per) * SECOND)
+
     def to_frame(self, *arguments: Any, **named: Any) -> Any:
         """The table of a template that is a `Tumbling`."""
         if not isinstance(self.template, Tumbling):

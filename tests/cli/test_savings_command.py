@@ -40,6 +40,7 @@ def test_readings_in_any_order_with_rows_repeated_and_absent(run, freq, counter)
     assert fit["statistics"]["reporting_coverage"] == pytest.approx(
         1 - gap.sum() / len(gap) * 2, abs=0.004
     )
+    assert fit["n_missing"] / fit["n"] == pytest.approx(1 / (0.5 / gap.mean() - 1), abs=0.005)
 
 
 def test_a_portfolio_as_csv_and_as_a_table(run):

@@ -63,6 +63,19 @@ def test_a_register_gives_the_energy_that_it_counted():
 
 
 @pytest.mark.parametrize(
+    ("days", "shown", "lost"),
+    [([50, 200], np.nan, 4), (range(100, 130), np.nan, 31), ([0], np.nan, 1), ([50, 200], 0, 0)],
+)
+@pytest.mark.parametrize("model", [LINES[0], om.Tumbling(LINES[0], "week")], ids=repr)
+def test_time_that_a_register_misses_counts_as_average_time(model, days, shown, lost):
+    before, after = (5e4 + np.arange(365.0) * daily for daily in (100, 90))
+    after[list(days)] = shown
+    found = savings(*pair(om.Rate(model), before, after))
+    assert found.statistics["reporting_coverage"] == pytest.approx(1 - lost / 364)
+    assert found.params["avoided"] == pytest.approx(10 * 364)
+
+
+@pytest.mark.parametrize(
     "model", [ChangePoint(kind="3PH", resolution=1), om.LinearRegression(), Baseline()], ids=repr
 )
 @pytest.mark.parametrize("length", [60, 365])

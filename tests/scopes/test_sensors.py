@@ -179,6 +179,13 @@ def test_a_register_has_no_data_around_a_missing_reading(readings, cut):
         assert stream.n_missing == known.count(False)
 
 
+@pytest.mark.parametrize(("order", "used"), [([0, 1, 2], 18), ([2, 0, 1], 20), ([1, 2, 0], 18)])
+def test_shards_of_one_instant_count_in_the_order_of_merging(order, used):
+    readings = [(1000, 0), (1018, HOUR), (1020, HOUR)]
+    shards = [fed(om.Rate(om.Moments()), [readings[i][0]], t=[readings[i][1]]) for i in order]
+    assert sums(om.merge(shards).get()) == (1, used)
+
+
 def test_a_register_that_is_missing_for_long_at_the_start_of_a_shard():
     x, t = np.r_[5000, 5010, [np.nan] * 200, 7020, 7025], np.arange(204) * HOUR
     shards = [fed(om.Rate(om.Moments()), x[rows], t=t[rows]) for rows in (np.s_[:2], np.s_[2:])]
