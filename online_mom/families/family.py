@@ -73,7 +73,6 @@ class Family(Solving, Base):
     whole: ClassVar[bool] = False  # whether events are whole numbers
 
     seed: int | None = None
-    _rng: Any = random  # unless there is a seed
     _fills_support: ClassVar[bool] = False  # whether each member can give any value in it
     _advice: ClassVar[str] = ""  # for data more dispersed than the family
 
@@ -128,8 +127,7 @@ class Family(Solving, Base):
         if not isinstance(seed, Real | str | bytes | None):
             raise Error(f"seed must be a whole number, not {seed!r}")
         self.seed = seed.item() if isinstance(seed, np.generic) else seed
-        if seed is not None:
-            self._rng = random.Random(self.seed)
+        self._uniform = (random if seed is None else random.Random(self.seed)).random
         own_ppf = bool(overridden(type(self), "ppf"))
         self._read_by(formulas_of(self), self._allowed(), self._quick_order, own_ppf)
         self._use(self._new_state(max(4, 2 * self._fit_order), weights, independent))
@@ -188,9 +186,12 @@ class Family(Solving, Base):
     def __copy__(self) -> Self:
         return super().__copy__()._drawing_apart()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return super().__deepcopy__(memo)._drawing_apart()
+
     def _drawing_apart(self) -> Self:
         if self.seed is not None:
-            self._rng = copy.copy(self._rng)
+            self._uniform = copy.copy(self._uniform.__self__).random
         return self
 
     def _get_params(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from online_mom.families.family import POSITIVE, REAL, Family
 from online_mom.families.matching import Matching
 from online_mom.families.narrow import NARROW, is_narrow, log1p, mended_law
 from online_mom.families.schemes import GammaLogs, InverseGaussianReciprocals, LogNormalLogs, Scheme
+from online_mom.settings import overridden
 
 
 class Positive(Family):
@@ -212,11 +213,13 @@ class InverseGaussian(Positive, Matching):
 
     def sample(self) -> float:
         """One random value. Where the values are all equal, it is that value."""
+        if overridden(type(self), "ppf", "to_scipy"):
+            return super().sample()
         try:
             mu, lam = self._fitted()
         except NoFit:
             return super().sample()
         # The method of Michael, Schucany and Haas, as the quantiles have no closed form.
-        lean = mu / lam * self._rng.gauss(0.0, 1.0) ** 2 / 2
+        lean = mu / lam * self._uniform.__self__.gauss(0.0, 1.0) ** 2 / 2
         ratio = 1 + lean + math.sqrt(lean * (2 + lean))
-        return mu / ratio if self._rng.random() * (1 + ratio) < ratio else mu * ratio
+        return mu / ratio if self._uniform() * (1 + ratio) < ratio else mu * ratio

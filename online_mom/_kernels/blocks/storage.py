@@ -268,6 +268,9 @@ def index_of(blocks: pointer[Blocks], shape: pointer[Shape], key: longlong) -> c
     last: cython.int = blocks.count - 1
     if last < 0 or cell_at(blocks, shape, last).key <= key:
         return last + (last < 0 or cell_at(blocks, shape, last).key < key)
+    guess = key - cell_at(blocks, shape, 0).key  # which is right if no cell between is empty
+    if 0 <= guess < last and cell_at(blocks, shape, guess).key == key:
+        return guess
     i: cython.int = 0
     step: cython.int = 16
     while step:

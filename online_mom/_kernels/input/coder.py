@@ -290,6 +290,8 @@ class Coder:
                         length = far = 0  # the view under a null may hold anything
                     near = cast(cython.size_t, base + 16 * rows[i] + 4)
                     text = cast(cython.p_uchar, (starts[which] + view[3]) & far | near & ~far)
+                    prefetch(text + 1024)  # texts mostly lie in the order of their rows
+                    prefetch(base + 16 * rows[i] + 1024)
                     self.label(pending + i, text, length, 8)
                 self.find_texts(pending, waiting, codes)
                 for i in range(waiting):

@@ -50,6 +50,7 @@ class Fitted(Univariate):
     ranges: Ranges
     order: cython.int  # how many moments the first formula takes, or 0 if it is not to be used
     own_ppf: cython.bint  # whether a user's class has one, which `sample` must then ask
+    _uniform = declare(object, visibility="public")  # the method `random` of its generator
     point: double[16]  # the input of a reading: x, and then the parameters
     # `point` holds the fit of the sums as they were at this count of events and of other changes.
     fitted_n: longlong
@@ -71,7 +72,7 @@ class Fitted(Univariate):
     def furnish(self, other: Stream) -> cython.int:
         same = cast(Fitted, other)
         same.formulas, same.names, same.order = self.formulas, self.names, self.order
-        same.ranges, same.own_ppf = self.ranges, self.own_ppf
+        same.ranges, same.own_ppf, same._uniform = self.ranges, self.own_ppf, self._uniform
         return 0
 
     @cfunc
@@ -178,9 +179,17 @@ class Fitted(Univariate):
 
     def sample(self) -> Any:
         """One random value. Where the values are all equal, it is that value."""
-        q = self._rng.random() or 0.5
+        self.check_started()
+        q: double = self._uniform()
+        q = q or 0.5
+        value: double = NAN
         try:
-            value = self.ppf(q) if self.own_ppf else self.read(4, q)
+            if not self.own_ppf:
+                value = self.read_quickly(4, q)
+            if value != value:
+                value = self.ppf(q)
         except NoFit as reason:
             value = self._limit(reason).at("ppf", q)
-        return int(value) if self.field.support.whole else value
+        if self.field.support.whole:
+            return int(value)
+        return value

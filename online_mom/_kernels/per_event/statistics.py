@@ -7,7 +7,7 @@ from cython.cimports.libc.math import NAN, sqrt
 from online_mom.errors import IncompatibleState
 
 if not cython.compiled:
-    from ..arithmetic.wide import Wide, minus, over, rounded, times
+    from ..arithmetic.wide import Wide, minus, over, plus, rounded, times
     from ..states.sums import Sums
     from ..sums.readings import bessel_of, variance_of
     from ..sums.row import sums_of
@@ -62,15 +62,13 @@ class Statistics(Univariate):
 @cfunc
 @cython.exceptval(-1.5, check=True)
 def standardised(sums: Sums, k: cython.int) -> double:
-    """Moment 3 or 4 in standard deviations, by Horner's rule in the mean less the pivot."""
+    """Moment 3 or 4 in standard deviations, from two halves that need not wait for each other."""
     sums.vouch(0, k)
     own, var = sums_of(sums.row, 1), variance_of(sums.row, address(sums.layout.shape), 0)
     offset = over(own[1], own[0])
-    total = times(own[1], Wide(k - 1.0, 0.0))
+    upper = minus(own[k], times(offset, times(own[k - 1], Wide(k, 0.0))))
+    lower = times(own[1], Wide(k - 1.0, 0.0))
     if k == 4:
-        total = minus(times(own[2], Wide(6.0, 0.0)), times(offset, total))
-        total = minus(times(own[3], Wide(4.0, 0.0)), times(offset, total))
-    else:
-        total = minus(times(own[2], Wide(3.0, 0.0)), times(offset, total))
-    moment = rounded(over(minus(own[k], times(offset, total)), own[0]))
+        lower = minus(times(own[2], Wide(6.0, 0.0)), times(offset, lower))
+    moment = rounded(over(plus(upper, times(times(offset, offset), lower)), own[0]))
     return moment / var / (var if k == 4 else sqrt(var)) if var > 0 else NAN

@@ -48,7 +48,7 @@ class Wrapper(Outermost):
         """The model or, if it is a window or a decay, what that holds now."""
         self.check_started()
         model = self.model
-        while isinstance(model, Moving):
+        while not self.direct and isinstance(model, Moving):
             model = model.get()
         return model
 
@@ -82,7 +82,8 @@ class OneReading(Wrapper):
     ) -> None:
         model: Any = self.model
         if not given(y) and not given(t) and self.direct:
-            cast(Univariate, model).take(x, w)
+            if w is not None or not cast(Univariate, model).take_usual(x, 1.0):
+                cast(Univariate, model).take(x, w)
         elif not given(y) and not given(t) and w is None:
             model.update(x)
         else:
