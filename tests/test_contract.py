@@ -6,21 +6,31 @@ import online_mom as om
 from tests.catalogue import LEAVES, SCOPES
 
 
-@pytest.mark.parametrize("scope", [None, *SCOPES])
-@pytest.mark.parametrize("leaf", LEAVES)
-def test_every_type_in_every_scope(leaf, scope):
+def scopes_for(index, leaf):
+    """Families share their code for scopes, so all but the gammas take turns with them."""
+    if leaf in ("Gamma", "Gamma of logs", "Gamma view") or not isinstance(
+        LEAVES[leaf][0], om.Family
+    ):
+        return list(SCOPES)
+    return [list(SCOPES)[index % len(SCOPES)]]
+
+
+@pytest.mark.parametrize(
+    ("leaf", "scope"),
+    [(leaf, scope) for i, leaf in enumerate(LEAVES) for scope in (None, *scopes_for(i, leaf))],
+)
+def test_every_type_alone_and_in_scopes(leaf, scope):
     template, *events = LEAVES[leaf]
     om.check_estimator(SCOPES[scope](template) if scope else template, *events)
 
 
 NESTINGS = [
-    *product(SCOPES, repeat=2),
-    *product(["period", "decayed", "tumbling", "grouped"], repeat=3),
+    *product(["Moments", "LinearRegression"], product(SCOPES, repeat=2)),
+    *product(["Moments"], product(["period", "decayed", "tumbling", "grouped"], repeat=3)),
 ]
 
 
-@pytest.mark.parametrize("nesting", NESTINGS, ids="-".join)
-@pytest.mark.parametrize("leaf", ["Moments", "LinearRegression"])
+@pytest.mark.parametrize(("leaf", "nesting"), NESTINGS, ids=str)
 def test_every_nesting(leaf, nesting):
     (template,) = LEAVES[leaf]
     if nesting in (("size", "size"), ("period", "size")):

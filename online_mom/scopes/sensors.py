@@ -1,6 +1,7 @@
 """`TimeWeighted` and `Rate`: a sensor's readings as stretches of time."""
 
 import math
+from datetime import timedelta
 from numbers import Real
 from typing import Any
 
@@ -37,7 +38,7 @@ class Stretched(Recent):
 
     _state: Timeline
     _ordered = True
-    per: Span
+    per: float | timedelta
     max_gap: Span | None
 
     def _follow(self, template: Any, per: Span, max_gap: Span | None, follower: Follower) -> None:

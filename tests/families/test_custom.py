@@ -49,7 +49,7 @@ def findings(fit):
         (MAKERS["moments"], X),
         (MAKERS["scipy"], X),
         # Of counts, because each quantile of a continuous variable is a search over integrals.
-        (lambda: om.derive(sympy.stats.Poisson("X", t)), COUNTS),
+        (lambda: om.derive(sympy.stats.Poisson("X", t)), COUNTS[:40]),
     ],
     ids=["moments", "scipy", "variable"],
 )

@@ -1,3 +1,4 @@
+import copy
 import math
 from fractions import Fraction
 
@@ -257,8 +258,9 @@ def test_a_fixed_centre_is_matched_to_the_mean_square_about_it():
     assert (wald.lam, normal.sigma**2) == pytest.approx((81 / 38, 38 / 3))
 
 
-def test_samples_follow_a_subclass_s_own_quantiles():
-    class Capped(om.Exponential):
+@pytest.mark.parametrize("base", [om.Exponential, om.InverseGaussian])
+def test_samples_follow_a_subclass_s_own_quantiles(base):
+    class Capped(base):
         def ppf(self, q):
             return min(super().ppf(q), 2.0)
 
@@ -266,6 +268,14 @@ def test_samples_follow_a_subclass_s_own_quantiles():
     family.update_many([1, 9])
     for own in family, family + family:
         assert max(own.sample() for _ in range(50)) == 2
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy])
+def test_a_seeded_copy_goes_on_with_the_same_samples(copied):
+    family = fed(om.Normal(seed=0), [1, 9])
+    family.sample()
+    twin = copied(family)
+    assert [family.sample() for _ in range(3)] == [twin.sample() for _ in range(3)]
 
 
 @pytest.mark.parametrize("ones", range(11))
