@@ -7,6 +7,7 @@ import numpy as np
 
 from online_mom.contract import Contract
 from online_mom.energy.change_point import ChangePoint
+from online_mom.energy.coverage import coverage_of
 from online_mom.energy.overlap import shortfalls
 from online_mom.energy.sides import SIDES, Doubt, ScheduleSide, Side, side_of
 from online_mom.errors import Error, NoFit, NotEnoughData
@@ -14,7 +15,6 @@ from online_mom.inference.estimate import Estimate
 from online_mom.inference.jackknife import all_but_one, jackknife_cov
 from online_mom.persistence.descriptions import check_descriptions
 from online_mom.scopes.keyed import Grouped, Tumbling
-from online_mom.scopes.sensors import Rate
 
 MOST_CV_RMSE, MOST_NMBE = 0.25, 0.005  # ASHRAE Guideline 14's, for a year of reporting
 
@@ -80,7 +80,7 @@ def _of_one_meter(baseline: Any, reporting: Any, extrapolate: bool, zeros: str |
             f"{'; '.join(grave)}. Lengthen the baseline, or allow it to extrapolate"
         )
     notes = [f"{lack}: the model is extrapolated there" for lack in grave + slight]
-    covered = _coverage(baseline, before), _coverage(reporting, after)
+    covered = coverage_of(baseline, before), coverage_of(reporting, after)
     if covered[1] < 1:
         notes.append(
             f"{1 - covered[1]:.1%} of the reporting readings are missing, and are taken to be "
@@ -174,15 +174,6 @@ def _without_outages(before: Side, after: Side, zeros: str | None) -> tuple[Side
     if sides[1].n_dropped == after.model.n:
         raise NotEnoughData("the reporting period has nothing but outages")
     return sides
-
-
-def _coverage(given: Any, side: Side) -> float:
-    """The share of the readings that are used."""
-    n, lost = given.n, given.n_missing
-    if isinstance(given, Rate):  # a missing reading costs up to two stretches, and a false one none
-        empty = given._full_weight / side_of(given._plain()).blocks.weight - 1
-        lost = min(n * empty, 2 * lost) if empty > 1e-12 else 0
-    return (n - side.n_dropped) / (n + lost)
 
 
 def _accuracy(model: Any, side: Side) -> dict[str, Any]:

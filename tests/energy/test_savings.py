@@ -64,7 +64,13 @@ def test_a_register_gives_the_energy_that_it_counted():
 
 @pytest.mark.parametrize(
     ("days", "shown", "lost"),
-    [([50, 200], np.nan, 4), (range(100, 130), np.nan, 31), ([0], np.nan, 1), ([50, 200], 0, 0)],
+    [
+        ([50, 200], np.nan, 4),
+        (range(100, 130), np.nan, 31),
+        ([0], np.nan, 1),
+        ([50, 200], 0, 0),
+        (range(335, 365), 0, 30),
+    ],
 )
 @pytest.mark.parametrize("model", [LINES[0], om.Tumbling(LINES[0], "week")], ids=repr)
 def test_time_that_a_register_misses_counts_as_average_time(model, days, shown, lost):
@@ -73,6 +79,35 @@ def test_time_that_a_register_misses_counts_as_average_time(model, days, shown, 
     found = savings(*pair(om.Rate(model), before, after))
     assert found.statistics["reporting_coverage"] == pytest.approx(1 - lost / 364)
     assert found.params["avoided"] == pytest.approx(10 * 364)
+
+
+def test_a_long_gap_in_a_register():
+    before, after = (5e4 + np.arange(365.0) * daily for daily in (100, 90))
+    after[100:160] = 0
+    with pytest.raises(om.Error, match="max_gap"):
+        savings(*pair(om.Rate(LINES[0]), before, after))
+    found = savings(*pair(om.Rate(LINES[0], max_gap=2 * 86400), before, after))
+    assert found.statistics["reporting_coverage"] == pytest.approx(1 - 61 / 364)
+    assert found.params["avoided"] == pytest.approx(10 * 364)
+
+
+@pytest.mark.parametrize("model", [ChangePoint(), Baseline()], ids=repr)
+def test_a_register_that_stuck_and_caught_up_is_not_counted_twice(model):
+    x, y = meter(365)
+    before, after = (5e4 + np.r_[0, factor * y[:-1].cumsum()] for factor in (1, 0.9))
+    after[100:130] = after[99]
+    with pytest.raises(om.Error, match="repeated readings as missing"):
+        savings(*pair(om.Rate(model), before, after, x), zeros="outages")
+    after[100:130] = np.nan
+    found = savings(*pair(om.Rate(model), before, after, x))
+    assert found.params["fraction"] == pytest.approx(0.1, abs=0.005)
+
+
+def test_a_pool_of_registers_is_refused():
+    (x, y), meters = meter(365), om.Grouped(om.Rate(LINES[0]))
+    meters.update_many(["a"] * 365, x, y.cumsum(), t=YEAR)
+    with pytest.raises(om.Error, match="give both sides as a Grouped"):
+        savings(meters["a"], meters.total())
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,8 @@ class Timeline(Scoped):
     follower: Follower  # a blank one
     outlet: Outlet  # to the inner state
     merges: cython.bint
-    pooled: cython.bint  # whether it has let go of its sensors' readings
+    # Whether it has let go of its sensors' readings.
+    pooled = declare(cython.bint, visibility="readonly")
     legs: list  # in order; only the last is ever changed
     spare: Event  # an earlier reading, which is used again if nothing else holds it by then
 

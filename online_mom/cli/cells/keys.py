@@ -10,6 +10,7 @@ from .problems import ReadError, shown
 from .rule import Rule, bytes_of, nulled
 
 _PADDING = " \t\r\n\0\u00a0\u202f\u3000"
+_HOLE = "\0\0"
 
 
 class Keys(Rule):
@@ -22,17 +23,10 @@ class Keys(Rule):
     type = pa.string()
 
     def one(self, cell: object) -> str | None:
-        if isinstance(cell, str):
-            return _composed(cell).strip(_PADDING) or None
-        if cell is None or cell != cell:
-            return None
-        if isinstance(cell, bool):
-            return str(cell).lower()
-        if isinstance(cell, float) and cell.is_integer():  # as spreadsheets hold whole numbers
-            return str(int(cell))
-        if isinstance(cell, list | dict | bytes):
-            raise ReadError(f"{shown(cell)} is not a key")
-        return str(cell)
+        text = as_text(cell)
+        if text and _HOLE in text:
+            raise ReadError(f"{shown(text)} is cut by zero bytes, as after a power cut")
+        return text
 
     def clean(self, cells: pa.Array) -> pa.Array | None:
         if pa.types.is_integer(cells.type):
@@ -41,7 +35,23 @@ class Keys(Rule):
             return None
         if padding := "".join(pad for pad in _PADDING if pad.isascii() and pad.encode() in data):
             cells = pc.ascii_trim(cells, padding)
+            if "\0" in padding and _HOLE.encode() in bytes_of(cells):
+                return None
         return nulled(cells, [""]) if pc.min(pc.binary_length(cells)).as_py() == 0 else cells
+
+
+def as_text(cell: object) -> str | None:
+    if isinstance(cell, str):
+        return _composed(cell).strip(_PADDING) or None
+    if cell is None or cell != cell:
+        return None
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float) and cell.is_integer():  # as spreadsheets hold whole numbers
+        return str(int(cell))
+    if isinstance(cell, list | dict | bytes):
+        raise ReadError(f"{shown(cell)} is not a key")
+    return str(cell)
 
 
 def _composed(text: str) -> str:

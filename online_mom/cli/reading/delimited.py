@@ -74,7 +74,7 @@ class Table:
         kept = np.arange(len(table) + len(uneven))
         lines = np.array([*rows]) if rows else block.first + kept
         texts = functools.cache(lambda: [*rows.values()] if rows else block.data.split(b"\n"))
-        filler = f'{self.delimiter} \t\n\0"'.encode()
+        filler = f'{self.delimiter} \t\n"'.encode()
         broken = dict.fromkeys(strays, ReadError("a quote is never closed"))
         for row in uneven:
             if row.text.encode().strip(filler):

@@ -1,6 +1,7 @@
 """Asking chardet for the encoding, and refusing text that has two readings."""
 
 import re
+from itertools import product
 
 import chardet
 import pyarrow as pa
@@ -9,11 +10,14 @@ import pyarrow.compute as pc
 from ..cells.problems import ReadError, shown
 
 OPENING = 1 << 20  # bytes by which the encoding is judged
+_MIXED = "part the file if it is in two encodings. If it is all in one, give --encoding"
 _CLOSE = 0.75  # of the best score. If cp1252 has this much, it is as likely to be right.
 _FIGURES_BLANKED = bytes.maketrans(bytes([*range(64), 127]), b" " * 65)  # and control codes
 _UNIT_SIGNS = re.compile(  # as in °C, µg, €, m³ and £, unless they are part of a wider character
     rb"(?<![\x80-\xff])([\xb0\xb5\x80]|(?<=m)[\xb2\xb3](?![a-z])|\xa3(?![A-Za-z]))(?![\x80-\xff])"
 )
+_LONE_CAPITAL = re.compile(rb"(?<![\x80-\xff])[\xc0-\xde](?![\x80-\xff])")  # of a Latin code page
+_ROWS_OF_ASCII = re.compile(rb"\n[\t -~]{3,}+\r?\n[\t -~]{3,}+\r?\n")
 _LINE_OF_UTF8 = (  # undamaged, and with letters that a code page hardly ever makes by chance
     r"(?m)^[^\n\x{fffd}]*([a-z][À-ſ]|[À-ſ][a-z]|°[CF]|[\x{386}-\x{6ff}]{3}|[\x{800}-\x{fffc}]{2})[^\n\x{fffd}]*$"
 )
@@ -27,6 +31,7 @@ def encoding_of(opening: bytes) -> str:
             opening = opening[: max(opening.rfind(b"\n"), opening.rfind(b"\r"))]
         _refuse_damaged_utf8(opening)
         words = b" ".join(dict.fromkeys(opening.translate(_FIGURES_BLANKED).lower().split()))
+        words = _LONE_CAPITAL.sub(lambda capital: bytes([capital[0][0] + 32]), words)
         sample = b" %b " % _UNIT_SIGNS.sub(b"", words)  # a first word may look like a signature
     guesses = chardet.detect_all(
         sample,
@@ -35,29 +40,38 @@ def encoding_of(opening: bytes) -> str:
         max_bytes=OPENING,
         prefer_superset=not opening.isascii(),
     )
-    found, least = guesses[0]["encoding"], _CLOSE * guesses[0]["confidence"]
+    found, best = guesses[0]["encoding"], guesses[0]["confidence"]
     if not found:
         raise ReadError("this is neither text nor a known format: if it is text, give --encoding")
-    close = {each["encoding"] for each in guesses if each["confidence"] >= least}
-    if "Windows-1252" in close or found.lower().startswith("koi8"):  # as capitals look like KOI8
-        for word in sample.split():
-            if (own := word.decode(found, "replace")) != word.decode("cp1252", "replace"):
-                doubt = f"the code page is in doubt, and {found} would give the word {shown(own)}"
-                raise ReadError(f"{doubt}: give --encoding, such as cp1252 or cp1251")
+    scores = {str(each["encoding"]): each["confidence"] for each in reversed(guesses)}
+    rivals = {name for name, score in scores.items() if score >= best} - {found}
+    # Cyrillic and Greek capitals look like KOI8.
+    if scores.get("Windows-1252", 0) >= _CLOSE * best or found.lower().startswith("koi8"):
+        rivals.add("cp1252")
+    for rival, word in product(rivals, sample.split()):
+        if (own := word.decode(found, "replace")) != word.decode(rival, "replace"):
+            doubt = f"the code page is in doubt, and {found} would give the word {shown(own)}"
+            raise ReadError(f"{doubt}: give --encoding, such as cp1252 or cp1251")
     return "utf-8" if found == "ascii" else found  # accents may come later
 
 
 def refuse_change_to_utf8(lines: bytes, first: int, encoding: str) -> None:
-    """A code page decodes anything, so it would garble a UTF-8 file that is joined on."""
-    if not (encoding.lower().startswith("utf") or lines.isascii()):
-        raw = lines.decode().encode(encoding, "ignore")
-        for at, line in enumerate(raw.split(b"\n") if _has_utf8(raw) else [], first):
+    """A code page or UTF-16 decodes anything, so it would garble a UTF-8 file that is joined on."""
+    if lines.isascii() or encoding.lower().startswith(("utf-8", "utf-32")):
+        return
+    raw = lines.decode().encode(encoding, "ignore")
+    if encoding.lower().startswith("utf"):
+        if rows := _ROWS_OF_ASCII.search(raw):
+            above = raw[: rows.start()].decode(encoding, "ignore").count("\n")
+            raise not_in(encoding, first + above, _MIXED)
+    elif _has_utf8(raw):
+        for at, line in enumerate(raw.split(b"\n"), first):
             if not line.isascii() and _has_utf8(line):
-                raise not_in(encoding, at)
+                raise not_in(encoding, at, _MIXED)
 
 
-def not_in(encoding: str, line: int) -> ReadError:
-    return ReadError(f"line {line} is not {encoding} text: mend it, or give the right --encoding")
+def not_in(encoding: str, line: int, advice: str = "give the right --encoding") -> ReadError:
+    return ReadError(f"line {line} is not {encoding} text: mend it, or {advice}")
 
 
 def _refuse_damaged_utf8(opening: bytes) -> None:
@@ -66,7 +80,7 @@ def _refuse_damaged_utf8(opening: bytes) -> None:
         opening.decode()
     except UnicodeDecodeError as error:
         if _has_utf8(opening):
-            raise not_in("utf-8", len(opening[: error.end].splitlines())) from None
+            raise not_in("utf-8", len(opening[: error.end].splitlines()), _MIXED) from None
 
 
 def _has_utf8(data: bytes) -> bool:

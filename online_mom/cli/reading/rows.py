@@ -7,7 +7,7 @@ from itertools import chain, islice, takewhile
 from typing import TypeAlias
 
 from ..cells.batch import Batch
-from ..cells.keys import Keys
+from ..cells.keys import as_text
 from ..cells.numbers import MISSING
 from ..cells.problems import ReadError, shown
 from .names import match_column, positions
@@ -46,7 +46,7 @@ class Header:
 
 def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header | None:
     """The first of the rows that look most like a header."""
-    texts = [(n, [Keys().one(c) or "" for c in cells]) for n, cells in rows if not is_blank(cells)]
+    texts = [(n, [as_text(c) or "" for c in cells]) for n, cells in rows if not is_blank(cells)]
     merits = [
         (sum(bool(positions(w, names)) for w in wanted), sum(map(_has_letters, names)))
         for _, names in texts

@@ -1,6 +1,7 @@
 """Text as blocks of whole lines, in the UTF-8 that Arrow reads."""
 
 import io
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -49,6 +50,8 @@ def _pieces(stream: io.BufferedReader, encoding: str) -> Iterator[Block]:
             raise ReadError(f"line {line} is longer than {LONGEST >> 20} MB")
         piece = piece.removeprefix(_MARK).replace("\n" + _MARK, "\n")  # joined files have one each
         piece = piece.removesuffix("\x1a")  # with which DOS ends a file
+        if "\0" in piece:  # which a power cut leaves between rows
+            piece = re.sub(r"(?m)^\0+", "", piece)
         try:
             data = (piece if piece.endswith("\n") else piece + "\n").encode()
         except UnicodeEncodeError as error:

@@ -159,6 +159,7 @@ def test_a_last_line_with_no_end_can_settle_the_decimal_mark(read):
         ("cp1250", ["Łódź", "Gdańsk"]),
         ("cp1251", ["Москва", "Казань"]),
         ("cp932", ["東京", "大阪"]),
+        ("cp1252", ["MÁLAGA", "CÓRDOBA", "LOGROÑO", "LEÓN", "CÁDIZ"]),
         ("cp1252", ["MALMÖ", "VÄSTERÅS", "GÖTEBORG"]),
         ("cp1250", ["PLZEŇ", "ČESKÉ BUDĚJOVICE", "MÍŠA", "PŘÍBRAM"]),
     ],
@@ -285,6 +286,8 @@ def test_a_few_rows_of_utf8_among_many_of_a_code_page(read, encoding, key, utf8_
     ("encoding", "keys"),
     [
         ("cp1252", ["Genève", "Bern"]),
+        ("cp1252", ["TROMSØ", "BODØ", "OSLO", "ÅLESUND"]),
+        ("cp1254", ["İSTANBUL", "İZMİR", "MUĞLA", "ŞIRNAK"]),
         ("cp1252", ["Ávila", "Madrid"]),
         ("cp1252", ["Thérèse Chevalley"]),
         ("cp1251", ["МОСКВА", "КАЗАНЬ", "ПЕРМЬ"]),
@@ -302,11 +305,27 @@ def test_a_code_page_in_doubt_is_read_right_or_asked_for(read, encoding, keys, n
     assert getattr(got, name) == keys
 
 
-@pytest.mark.parametrize("after", ["", "b,3\n"])
+@pytest.mark.parametrize("at", range(4))
 @pytest.mark.parametrize("count", [5, 4096])
-def test_the_zero_bytes_of_a_power_cut(read, count, after):
-    got = read("k,x\né,1\né,2\n" + "\0" * count + after, keys=["k"])
-    assert (got.k, got.x) == ((["é", "é", "b"], [1, 2, 3]) if after else (["é", "é"], [1, 2]))
+@pytest.mark.parametrize(("header", "row"), [("x,k\n", "%d,é\n"), ("", '{"x": %d, "k": "é"}\n')])
+def test_the_zero_bytes_of_a_power_cut(read, header, row, count, at):
+    rows = [row % x for x in range(3)]
+    rows.insert(at, "\0" * count)
+    got = read(header + "".join(rows), keys=["k"])
+    assert (got.k, got.x) == (["é"] * 3, [0, 1, 2])
+
+
+def test_a_row_that_a_power_cut_joins_to_the_next(read):
+    content = "k,x\nhall,1\nro" + "\0" * 64 + "hall,3\n"
+    with pytest.raises(ReadError, match=r"line 3.*zero bytes"):
+        read(content, keys=["k"])
+    assert read(None, keys=["k"], skip_bad=True).k == ["hall"]
+
+
+def test_utf8_that_is_joined_to_utf16(read):
+    part = "k,x\n" + "hall,1\n" * 20
+    with pytest.raises(ReadError, match=r"(?i)line 22 is not utf-16.* two encodings"):
+        read(part.encode("utf-16") + part.encode(), skip_bad=True)
 
 
 @pytest.mark.parametrize("closing", ['a,7,b"', 'a",7,b'])
