@@ -36,6 +36,7 @@ class Contract(_Base):  # type: ignore[valid-type, misc]
     _max_jump: int = FOREVER
     _zoned: bool = False
 
+    _of_register: bool = False  # whether a `Rate` gave this, so that its events are stretches
     _takes_records: ClassVar[bool] = False  # whether x is a dict, and not a number
     _ordered: ClassVar[bool] = False  # whether the events' order decides the fit itself
     _stepwise: ClassVar[tuple[str, ...]] = ()  # the parameters that move in steps

@@ -13,6 +13,8 @@ _UNEVEN = 3  # stretches for each one that they are worth. Readings at random ti
 def coverage_of(given: Any, side: Side) -> float:
     """The share of the readings that are used or, for a register, of the time."""
     n = given.n
+    if given._of_register and given.n_missing:
+        raise Error("only a Rate knows how much time it has missed: give it, and not its get()")
     if not isinstance(given, Rate):
         return (n - side.n_dropped) / (n + given.n_missing)
     sums = side_of(given._plain()).blocks

@@ -159,6 +159,12 @@ class TimeWeightedRegressor(TimeWeighted, Regressing):
 class RateRegressor(Rate, Regressing):
     """What `Rate` makes of a regressor."""
 
+    def get(self) -> Any:
+        """A plain copy of the template, holding the stretches so far."""
+        plain = super().get()
+        plain._of_register = True
+        return plain
+
 
 for _plain, _regressor in (TimeWeighted, TimeWeightedRegressor), (Rate, RateRegressor):
     _plain._as_regressor, _regressor.__name__ = _regressor, _plain.__name__

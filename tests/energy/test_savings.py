@@ -103,6 +103,13 @@ def test_a_register_that_stuck_and_caught_up_is_not_counted_twice(model):
     assert found.params["fraction"] == pytest.approx(0.1, abs=0.005)
 
 
+def test_the_plain_copy_of_a_register_with_gaps_is_refused():
+    before, after = (5e4 + np.arange(365.0) * daily for daily in (100, 90))
+    after[1::3] = np.nan
+    with pytest.raises(om.Error, match="only a Rate knows"):
+        savings(*(side.get() for side in pair(om.Rate(LINES[0]), before, after)))
+
+
 def test_a_pool_of_registers_is_refused():
     (x, y), meters = meter(365), om.Grouped(om.Rate(LINES[0]))
     meters.update_many(["a"] * 365, x, y.cumsum(), t=YEAR)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from online_mom._kernels import count_lines
 
 from ..cells.problems import ReadError
-from .encoding import encoding_of, not_in, refuse_change_to_utf8
+from .encoding import encoding_of
+from .mixtures import not_in, refuse_change_to_utf8
 
 BLOCK = 4 << 20  # bytes
 LONGEST = 16 << 20  # line or cell
