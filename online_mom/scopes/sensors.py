@@ -80,8 +80,8 @@ class Stretched(Recent):
 
     @property
     def _full_weight(self) -> float:
-        """What the stretches would weigh if no time since the first reading were without data."""
-        return (self._state.now - self._start) / (seconds_in(self.per) * SECOND)
+        """What the stretches would weigh if no time between the readings were without data."""
+        return (self._state.last - self._start) / (seconds_in(self.per) * SECOND)
 
     def to_frame(self, *arguments: Any, **named: Any) -> Any:
         """The table of a template that is a `Tumbling`."""

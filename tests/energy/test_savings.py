@@ -110,6 +110,15 @@ def test_the_plain_copy_of_a_register_with_gaps_is_refused():
         savings(*(side.get() for side in pair(om.Rate(LINES[0]), before, after)))
 
 
+def test_a_meter_that_ends_early_is_not_scaled_to_the_end_of_the_portfolio():
+    x, keys, days = meter(365)[0]["T"], ["short"] * 201 + ["long"] * 365, np.r_[:201, :365]
+    sides = (
+        fed(om.Grouped(om.Rate(LINES[0])), keys, {"T": x[days]}, 5e4 + daily * days, t=year[days])
+        for daily, year in ((100, YEAR), (90, YEAR + 365))
+    )
+    assert savings(*sides).by_key["short"].params["avoided"] == pytest.approx(10 * 200)
+
+
 def test_a_pool_of_registers_is_refused():
     (x, y), meters = meter(365), om.Grouped(om.Rate(LINES[0]))
     meters.update_many(["a"] * 365, x, y.cumsum(), t=YEAR)

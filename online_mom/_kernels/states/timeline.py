@@ -94,6 +94,11 @@ class Timeline(Scoped):
         """The time of the first reading."""
         return self.legs[0].first if self.legs else NEVER
 
+    @property
+    def last(self) -> int:
+        """The time of the last reading."""
+        return self.present_leg().last if self.legs else NEVER
+
     @cfunc
     @cython.inline
     def present_leg(self) -> Leg:
@@ -143,7 +148,7 @@ class Timeline(Scoped):
         if count > 1:  # in threads, each with a leg of its own, if those prove to be in order
             slabs = batch.in_parts(count)
             lines = in_threads(self.leg_of, slabs)
-            ends = [self.present_leg().last if self.legs else NEVER] + [each.now for each in lines]
+            ends = [self.last] + [each.now for each in lines]
             if all([ends[i] <= lines[i].first for i in range(count)]):
                 for line in lines:
                     self.append(line)
@@ -171,7 +176,7 @@ class Timeline(Scoped):
     @cfunc
     def in_time(self, batch: Batch) -> Batch:
         """The rows that are not late."""
-        t, last = batch.t, self.present_leg().last if self.legs else NEVER
+        t, last = batch.t, self.last
         if t[0] >= last and (t[1:] >= t[: batch.size - 1]).all():
             return batch
         kept = np.flatnonzero(t >= np.maximum(np.maximum.accumulate(t), last))
