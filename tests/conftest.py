@@ -14,6 +14,7 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """Or every full collection would search all the libraries that the tests have imported."""
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
