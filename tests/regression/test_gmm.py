@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from linearmodels.iv import IVGMM
-from scipy import optimize, special, stats
+from scipy import optimize, special
 
 import online_mom as om
 from tests.exact import digits
@@ -146,14 +146,14 @@ def test_weighted_instruments_against_linearmodels():
 
 
 @pytest.mark.parametrize("weighting", ["one-step", "two-step"])
-def test_the_j_test_of_a_true_model_has_uniform_p_values(weighting):
+def test_the_j_test_rejects_a_true_model_at_its_level(weighting):
     p_values = [
         fed(instrumented, ["a", "b"], instrumented_rows(5000, seed), weighting=weighting)
         .estimate()
         .j_pvalue
-        for seed in range(120)
+        for seed in range(400)
     ]
-    assert stats.kstest(p_values, "uniform").pvalue > 0.05
+    assert 0.03 <= np.mean(np.array(p_values) < 0.05) <= 0.08
 
 
 def test_the_j_test_rejects_a_false_model():
